@@ -1,0 +1,1 @@
+"""Dark, white, bad pixels and spectral correction."""

@@ -1,0 +1,1 @@
+"""Demosaicing without learning, one file a method. Nothing here imports torch."""

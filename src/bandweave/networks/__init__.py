@@ -1,0 +1,1 @@
+"""Learned demosaicing: architectures, the weights format and the shipped weights."""

@@ -1,0 +1,1 @@
+"""Quick looks and HTML pages."""

@@ -1,0 +1,1 @@
+"""Illuminants, image formation and synthetic scenes."""

@@ -1,0 +1,1 @@
+"""Data, losses and the one loop that trains every network."""
