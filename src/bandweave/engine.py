@@ -1,11 +1,12 @@
 """What every demosaicing method implements."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandweave.sensor import Sensor
+from bandweave.parallel import in_parallel, row_ranges
+from bandweave.sensor.model import Area, Sensor
 
 
 class Engine(ABC):
@@ -15,19 +16,81 @@ class Engine(ABC):
     An engine keeps nothing between calls, so threads may share it.
     """
 
-    reach: tuple[int, int] | None
-    """How many rows and columns away a sample can affect a pixel; None if the whole frame does."""
+    reach: int | None = 1
+    """How many tiles away a sample can affect a pixel; None if the whole frame does."""
+
+    stream_values = 12_000_000
+    """How many values to compute at once when a cube is streamed."""
 
     def __init__(self, sensor: Sensor) -> None:
         self.sensor = sensor
 
+    @property
+    def cost(self) -> tuple[int, float] | None:
+        """A network's parameters, and its floating-point operations a pixel."""
+        return None
+
     def measure(self, frame: np.ndarray) -> Any:
         """Frame-wide statistics, computed once and handed to every `render` of that frame or a part of it."""
+        return None
+
+    def output_area(self, area: Area) -> Area:
+        """Where a part of the frame lies in the cube."""
+        return area
+
+    def output_shape(self, shape: tuple[int, ...]) -> tuple[int, int]:
+        return self.output_area(Area(0, 0, *shape))[2:]
+
+    def rows_from(self, row: int) -> tuple[int, int]:
+        """The `top` to render from for the cube's `row`, and how many rows come before that one."""
+        skipped = row % self.sensor.period[0]
+        return row - skipped, skipped
+
+    def render_on_device(self, frame: np.ndarray, statistics: Any, bands: np.ndarray) -> Any:
+        """The whole cube as a (bands, rows, columns) tensor on the engine's device; None if it has none."""
         return None
 
     @abstractmethod
     def render(self, frame: np.ndarray, statistics: Any, top: int, bands: np.ndarray, out: np.ndarray) -> None:
         """Write the cube's rows from `top`, a multiple of the tile's height, into `out`.
 
-        `out` is float32 of shape (len(bands), rows, frame columns), and each of its rows is contiguous.
+        `out` is C-contiguous float32 of shape (len(bands), rows, columns).
         """
+
+    def __call__(self, frame: np.ndarray) -> np.ndarray:
+        """The whole cube, as (bands, rows, columns)."""
+        out = np.empty((self.sensor.bands, *self.output_shape(frame.shape)), np.float32)
+        self.render(frame, self.measure(frame), 0, np.arange(self.sensor.bands), out)
+        return out
+
+
+class Strip(NamedTuple):
+    """A run of rows to compute: frame rows from `top` go to `out[:, start : start + rows]`."""
+
+    top: int
+    rows: int
+    bands: np.ndarray
+    out: np.ndarray
+    start: int
+
+    @property
+    def target(self) -> np.ndarray:
+        return self.out[:, self.start : self.start + self.rows]
+
+
+class StripEngine(Engine):
+    """An engine whose strips are independent, and so run in parallel and stay in the cache."""
+
+    strip_pixels = 200_000
+    least_strip_tiles = 8
+
+    def strips(self, top: int, bands: np.ndarray, out: np.ndarray) -> list[Strip]:
+        height = self.sensor.period[0]
+        most = max(self.strip_pixels // out.shape[2], self.least_strip_tiles * height)
+        return [Strip(top + r.start, len(r), bands, out, r.start) for r in row_ranges(out.shape[1], most, height)]
+
+    def render(self, frame: np.ndarray, statistics: Any, top: int, bands: np.ndarray, out: np.ndarray) -> None:
+        in_parallel(lambda strip: self.render_strip(frame, statistics, strip), self.strips(top, bands, out))
+
+    @abstractmethod
+    def render_strip(self, frame: np.ndarray, statistics: Any, strip: Strip) -> None: ...

@@ -1,1 +1,9 @@
 """Frames in, cubes out."""
+
+from bandweave.io.buffers import BufferLayout, unpack
+from bandweave.io.cube_reader import read_cube
+from bandweave.io.cube_writer import Storage, write_cube
+from bandweave.io.frame import Frame
+from bandweave.io.frames import FrameFile, read_frame
+
+__all__ = ["BufferLayout", "Frame", "FrameFile", "Storage", "read_cube", "read_frame", "unpack", "write_cube"]

@@ -1,0 +1,3 @@
+from bandweave.cli import main
+
+main()

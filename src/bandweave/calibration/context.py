@@ -1,0 +1,33 @@
+"""The references in an imec context folder."""
+
+import re
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from bandweave.io.frames import read_frame
+from bandweave.sensor.loading import context_folder
+
+
+def context_references(source: str | PathLike[str]) -> dict[str, Any]:
+    """`Pipeline`'s `dark` and `flat`, as far as `source` is a context that holds them.
+
+    The non-uniformity pair is a flat field: it evens out the lens and the pixels, and says nothing of the
+    light on the scene. Reflectance also needs a white frame or region.
+    """
+    folder = context_folder(Path(source))
+    if folder is None:
+        return {}
+    references: dict[str, Any] = {}
+    for path in sorted(folder.glob("dark_references/[!.]*.raw")):
+        frame, named = read_frame(path), re.search(r"_(\d+\.?\d*)$", path.stem)
+        exposure = frame.exposure_ms or (float(named[1]) if named else None)
+        references.setdefault("dark", []).append(replace(frame, exposure_ms=exposure))
+    white, dark = (folder / "non_uniformity" / f"{name}_reference.raw" for name in ("white", "dark"))
+    if white.is_file():
+        references["flat"] = white
+        if dark.is_file():
+            references["flat_dark"] = dark
+            references.setdefault("dark", dark)
+    return references

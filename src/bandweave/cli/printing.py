@@ -1,0 +1,56 @@
+"""What the command shows in a terminal."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def printable(text: object) -> str:
+    """One line in which a file's text cannot steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in str(text))
+
+
+def note(message: object, kind: str = "note") -> None:
+    print(f"{kind}: {printable(message)}", file=sys.stderr)
+
+
+def show_warning() -> Callable[..., None]:
+    """A `warnings.showwarning` that prints each message once, as a note."""
+    seen = set()
+
+    def show(message: Warning | str, *details: Any) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            note(message)
+
+    return show
+
+
+def print_facts(facts: dict[str, Any]) -> None:
+    width = max(map(len, facts)) + 2
+    for name, value in facts.items():
+        for number, line in enumerate(value if isinstance(value, list) else [] if value is None else [value]):
+            print(f"{'' if number else name:{width}}{printable(line)}")
+
+
+def print_table(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    lines = [[printable(cell) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    print(f"\n{printable(title)}")
+    for first, *rest in lines:
+        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+
+
+def progress_bar() -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn())
+    label = progress.TextColumn("{task.description}", markup=False)
+    return progress.Progress(
+        *columns, label, console=console, transient=True, refresh_per_second=2, disable=not console.is_terminal
+    )

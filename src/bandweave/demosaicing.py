@@ -1,0 +1,67 @@
+"""One call from a raw frame to a cube."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from bandweave.calibration.bad_pixels import fill
+from bandweave.errors import InputError
+from bandweave.methods import DEFAULT_METHOD, prepare
+from bandweave.rendering import Rendering
+from bandweave.sensor import Sensor
+from bandweave.tensors import frame_array, is_batch, is_tensor, stacked
+
+
+def demosaic(
+    raw: Any,
+    sensor: Sensor,
+    method: str | PathLike[str] = DEFAULT_METHOD,
+    *,
+    offset: tuple[int, int] | None = None,
+    out: Any = None,
+    device: str | None = None,
+) -> Any:
+    """Estimate every band at every pixel.
+
+    Parameters
+    ----------
+    raw
+        The frame, (rows, columns), of any real type. Non-finite samples are filled from their own band.
+        A torch tensor may also be a batch, (frames, rows, columns).
+    sensor
+        If it has an active area, the frame is cropped to that.
+    method
+        A name in `bandweave.methods.METHODS`, or the path of a weights file.
+    offset
+        The (row, column) of the frame's first pixel on the sensor, for a cropped frame.
+    out
+        An earlier result, whose memory is used again.
+    device
+        Where a network runs: by default a tensor's own device, and else CUDA or MPS if present.
+
+    Returns
+    -------
+    float32 (rows, columns, bands) in the units of `raw`, unclipped: an array, or a tensor on `raw`'s device.
+    """
+    if not isinstance(sensor, Sensor):
+        raise InputError(f"The sensor must be a bandweave.Sensor, not {sensor!r}; see Sensor.load.")
+    if is_batch(raw, sensor.bands):
+        if out is not None and len(out) != len(raw):
+            raise InputError(
+                f"out holds {len(out)} cubes for {len(raw)} frames; give an earlier result for this batch."
+            )
+        outs = [None] * len(raw) if out is None else out
+        cubes = [
+            demosaic(r, sensor, method, offset=offset, out=o, device=device) for r, o in zip(raw, outs, strict=True)
+        ]
+        return stacked(cubes) if out is None else out
+    frame = frame_array(raw)
+    area, tile = sensor.locate(frame.shape, offset)
+    engine = prepare(method, tile, device or (str(raw.device) if is_tensor(raw) else None)).engine
+    with np.errstate(over="ignore"):
+        values = np.require(frame[area.slices], np.float32, "CWA")
+    if frame.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        values = values.copy()
+        fill(values, (~finite).view(np.uint8), tile.pattern)
+    return Rendering(engine, values).whole(raw, out)

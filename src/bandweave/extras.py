@@ -1,0 +1,16 @@
+"""Optional dependencies."""
+
+from importlib import import_module
+from typing import Any
+
+from bandweave.errors import InputError
+
+
+def optional(module: str, extra: str, purpose: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        package = module.partition(".")[0]
+        raise InputError(
+            f'{purpose} needs {package}; in the bandweave checkout, run: pip install ".[{extra}]"'
+        ) from None

@@ -1,0 +1,78 @@
+"""A raw frame and what its file says about it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from bandweave.errors import InputError
+from bandweave.sensor import Sensor
+
+MAX_PIXELS = 1_000_000_000
+
+
+class FinishedCubeError(InputError):
+    """A cube was given where a frame is needed."""
+
+
+class CameraColour(NamedTuple):
+    """How a camera's linear RGB becomes linear sRGB."""
+
+    as_shot: np.ndarray
+    daylight: np.ndarray
+    to_srgb: np.ndarray
+
+
+@dataclass(eq=False)
+class Frame:
+    data: np.ndarray
+    name: str = "the frame"
+    exposure_ms: float | None = None
+    gain_db: float | None = None
+    offset: tuple[int, int] | None = None
+    """The first pixel's (row, column) on the sensor."""
+    saturation: float | None = None
+    time: str | None = None
+    gps: dict[str, float] | None = None
+    """Latitude and longitude in degrees, and altitude in metres if known."""
+    applied: frozenset[str] = frozenset()
+    """Which of "dark", "flat" and "white" the camera's software has already corrected for."""
+    sensor: Sensor | None = None
+    """Camera raws describe their own sensor and colour."""
+    colour: CameraColour | None = None
+
+    def saturation_level(self) -> float | None:
+        """The stated level, or else the frame's maximum if that is the full scale of some bit depth."""
+        if self.saturation is not None or self.data.dtype.kind not in "ui":
+            return self.saturation
+        if self.data.dtype.itemsize == 1:
+            return float(np.iinfo(self.data.dtype).max)
+        peak = int(self.data.max())
+        low_aligned = [2**bits - 1 for bits in (10, 12, 13, 14, 16)]
+        high_aligned = [2**16 - 2 ** (16 - bits) for bits in (8, 10, 12, 14)]
+        return float(peak) if peak in low_aligned + high_aligned else None
+
+
+def check_size(source: object, rows: int, columns: int) -> None:
+    if rows < 1 or columns < 1 or rows * columns > MAX_PIXELS:
+        raise InputError(
+            f"{source} claims {rows}x{columns} pixels; frames may have from 1 pixel to {MAX_PIXELS // 10**6} megapixels."
+        )
+
+
+def single_channel(source: object, image: np.ndarray) -> np.ndarray:
+    """The mosaic in a grey image, which may have been saved as three equal channels."""
+    if image.ndim == 3 and image.shape[2] <= 4:
+        colours = image[..., : 3 if image.shape[2] > 2 else 1]
+        if any((colours[..., c] != colours[..., 0]).any() for c in range(1, colours.shape[2])):
+            raise FinishedCubeError(f"{source} is a colour picture, already demosaiced; give the camera's raw frame.")
+        return np.ascontiguousarray(image[..., 0])
+    if image.ndim != 2:
+        raise finished_cube(source, image.shape)
+    return image
+
+
+def finished_cube(source: object, shape: tuple[int, ...]) -> InputError:
+    return FinishedCubeError(
+        f"{source} is a finished cube of shape {shape}, not a mosaic; give the camera's raw frame."
+    )

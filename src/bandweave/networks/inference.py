@@ -1,0 +1,167 @@
+"""Running a trained network over frames of any size, block by block."""
+
+import threading
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bandweave.engine import Engine
+from bandweave.errors import InputError
+from bandweave.networks.base import Network
+from bandweave.networks.devices import choose_device
+from bandweave.networks.weights import Card, load_weights
+from bandweave.parallel import THREADS, in_parallel, row_ranges
+from bandweave.sensor.matching import Alignment, align
+from bandweave.sensor.model import Area, Sensor
+from bandweave.tiles import band_levels, padded_part
+
+BORDER_TILES = 2
+"""How far a frame is continued past its edges, from the same bands."""
+MAX_GLOBAL_PIXELS = 8_000_000
+"""A network that pools over the whole frame holds all its activations at once: about 3 KB a pixel."""
+_DEVICE_BLOCK_PIXELS = 4_000_000
+_thread_setting = threading.Lock()
+_worker = threading.local()
+
+
+class Block(NamedTuple):
+    """Part of a frame to compute, and the whole tiles around it that the network sees. Both are in frame pixels."""
+
+    wanted: Area
+    seen: Area
+
+
+def network_engine(path: Path, sensor: Sensor, device: str | None) -> "NetworkEngine":
+    network, card = load_weights(path)
+    return NetworkEngine(network, sensor, alignment_for(card, sensor, path.name), choose_device(device))
+
+
+def alignment_for(card: Card, sensor: Sensor, name: str) -> Alignment:
+    """How the sensor lies on the tile that the weights were trained for."""
+    trained = Sensor(card.tile, card.wavelengths)
+    if card.sensor is not None:
+        alignment, served = align(trained, sensor, by="wavelength"), f"sensor {card.sensor}"
+    elif trained.rgb_bands is not None:
+        alignment, served = align(trained, sensor, by="colour"), "Bayer sensors"
+    else:
+        alignment, served = (
+            align(trained, sensor, by="structure"),
+            "a {}x{} tile of {} bands".format(*trained.period, trained.bands),
+        )
+    if alignment is None:
+        raise InputError(
+            f"{name} was trained for {served}, and the pattern or wavelengths of {sensor.name} differ; "
+            "make weights for this sensor with bandweave tune or bandweave train."
+        )
+    return alignment
+
+
+def as_trained(sensor: Sensor, pattern: np.ndarray, alignment: Alignment) -> Sensor:
+    """The sensor with the phase and band numbers of the network's tile."""
+    order = np.argsort(alignment.bands)
+    wavelengths, fwhm = (None if values is None else values[order] for values in (sensor.wavelengths, sensor.fwhm))
+    responses = sensor.responses and (sensor.responses[0], sensor.responses[1][order])
+    return Sensor(pattern, wavelengths, fwhm=fwhm, responses=responses, name=sensor.name)
+
+
+class NetworkEngine(Engine):
+    stream_values = 64_000_000
+
+    def __init__(self, network: Network, sensor: Sensor, alignment: Alignment, device: torch.device) -> None:
+        super().__init__(sensor)
+        self.parameters = sum(parameter.numel() for parameter in network.parameters())
+        self.alignment, self.device = alignment, device
+        self.seen_sensor = as_trained(sensor, network.pattern, alignment)
+        self.network = network.requires_grad_(False).to(device)
+        self.network.fold(self.seen_sensor)
+        # A shifted tile straddles two of the frame's.
+        self.reach = None if network.reach is None else network.reach + 1
+
+    @cached_property
+    def cost(self) -> tuple[int, float]:  # type: ignore[override]
+        from torch.utils.flop_counter import FlopCounterMode
+
+        patch = torch.ones(1, *(8 * side for side in self.sensor.period), device=self.device)
+        with FlopCounterMode(display=False) as counter:
+            self.network.estimate(patch, [self.seen_sensor])
+        return self.parameters, counter.get_total_flops() / patch.numel()
+
+    def measure(self, frame: np.ndarray) -> np.ndarray:
+        """The level of each of the network's bands."""
+        if self.reach is None and frame.size > MAX_GLOBAL_PIXELS:
+            raise InputError(
+                f"This network holds a whole frame at once, up to {MAX_GLOBAL_PIXELS // 10**6} megapixels; use weave."
+            )
+        levels = band_levels(frame, self.sensor.pattern)[np.argsort(self.alignment.bands)]
+        return levels if self.network.balances_bands else np.full_like(levels, levels.mean())
+
+    def render(self, frame: np.ndarray, statistics: np.ndarray, top: int, bands: np.ndarray, out: np.ndarray) -> None:
+        self._render(frame, statistics, top, bands, torch.from_numpy(out))
+
+    def render_on_device(self, frame: np.ndarray, statistics: np.ndarray, bands: np.ndarray) -> Tensor:
+        out = torch.empty(len(bands), *frame.shape, device=self.device)
+        self._render(frame, statistics, 0, bands, out)
+        return out
+
+    def _render(self, frame: np.ndarray, levels: np.ndarray, top: int, bands: np.ndarray, out: Tensor) -> None:
+        def compute(block: Block) -> None:
+            wanted, seen = block
+            divisors = levels[self.network.pattern]
+            raw = torch.from_numpy(padded_part(frame, seen, divisors)).to(self.device)
+            part = wanted._replace(row=wanted.row - seen.row, column=wanted.column - seen.column)
+            with torch.inference_mode():
+                corner = (wanted.row - top, wanted.column)
+                self.network.write(raw, self.seen_sensor, levels, self.alignment.bands[bands], part, out, corner)
+
+        blocks = self._blocks(frame.shape, top, out.shape[1])
+        if self.device.type != "cpu" or len(blocks) < THREADS:
+            for block in blocks:
+                compute(block)
+        else:
+            # A block for each core is faster than all cores on each small operation.
+            in_parallel(lambda block: (_compute_alone(), compute(block)), blocks)
+
+    def _blocks(self, shape: tuple[int, ...], top: int, rows: int) -> list[Block]:
+        (m, n), reach = self.sensor.period, self.network.reach
+        if reach is None:
+            row_runs, column_runs, reach = [range(rows)], [range(shape[1])], max(shape)
+        else:
+            pixels = self.network.block_pixels if self.device.type == "cpu" else _DEVICE_BLOCK_PIXELS
+            if self.device.type == "cpu" and rows * shape[1] > (8 * reach) ** 2 * m * n:
+                pixels = min(pixels, -(-rows * shape[1] // THREADS))
+            row_runs = row_ranges(rows, max(int(1.3 * pixels**0.5), pixels // shape[1]), m, threads=1)
+            threads = THREADS if len(row_runs) % THREADS and self.device.type == "cpu" else 1
+            column_runs = row_ranges(shape[1], pixels // len(row_runs[0]) + n, n, threads)
+
+        def around(start: int, length: int, size: int, period: int, shift: int) -> tuple[int, int]:
+            first = max((start + shift) // period - reach, -BORDER_TILES)
+            last = min(-(-(start + length + shift) // period) + reach, -(-(size + shift) // period) + BORDER_TILES)
+            return first * period - shift, (last - first) * period
+
+        blocks = []
+        for run in row_runs:
+            row, height = around(top + run.start, len(run), shape[0], m, self.alignment.shift[0])
+            for across in column_runs:
+                column, width = around(across.start, len(across), shape[1], n, self.alignment.shift[1])
+                blocks.append(
+                    Block(Area(top + run.start, across.start, len(run), len(across)), Area(row, column, height, width))
+                )
+        return blocks
+
+
+def _compute_alone() -> Any:
+    """Keep torch to one thread on this worker, and leave every other thread's setting as it was."""
+    if getattr(_worker, "alone", False) or not threading.current_thread().name.startswith("bandweave-kernel"):
+        return
+    with _thread_setting:
+        usual = torch.get_num_threads()
+        torch.set_num_threads(1)
+        # That call also set the default for new threads, which one from another thread puts back.
+        restorer = threading.Thread(target=torch.set_num_threads, args=(usual,))
+        restorer.start()
+        restorer.join()
+    _worker.alone = True

@@ -1,0 +1,287 @@
+"""The default network for multispectral tiles. docs/architecture.md explains its design.
+
+Tensors at tile resolution are (N, tile rows, tile columns, channels).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bandweave.networks.band_prior import COSINES, ESTIMATES, cosine_features, least_squares_filters
+from bandweave.networks.base import Network, convolution, mixed_precision, trunk_type, with_samples
+from bandweave.networks.extrapolation import extrapolate, extrapolate_into
+from bandweave.networks.tile_layers import ResidualBlock, blur, convolve, from_tiles, to_tiles
+from bandweave.rows import lanes
+from bandweave.sensor.model import Area, Sensor
+from bandweave.sensor.profile import band_profiles
+
+INPUT_BASIS = 8
+OUTPUT_BASIS = 16
+_GATE_WIDTH = 32
+_HEAD_TILES = 6000
+_DARKNESS = 1e-3
+"""Local brightness is at least this share of the frame's."""
+
+
+class SensorLayers(NamedTuple):
+    """The layers that are generated from the sensor, for each of N sensors."""
+
+    lifts: list[Tensor]
+    """For each stage, a 3x3 convolution as (N, 9 x inputs, width)."""
+    colour_basis: Tensor
+    """(N, positions, OUTPUT_BASIS)."""
+    layout: Tensor
+    """(N, gate width): what the gates know of the layout."""
+    spectra: Tensor
+    """The last layer, (N, width, (rank + 1) x positions)."""
+
+
+class Fit(NamedTuple):
+    """What the trunk knows at each tile."""
+
+    features: Tensor
+    brightness: Tensor
+    colour: Tensor
+    """Each sample's ratio to the brightness around it."""
+    unexplained: Tensor
+    level: Tensor
+
+
+class Stage(nn.Module):
+    """Takes in what the current fit leaves unexplained at the samples, and improves the brightness image."""
+
+    def __init__(self, positions: int, width: int, blocks: int, inputs: int, gated: bool, gain: float) -> None:
+        super().__init__()
+        self.by_wavelength = nn.ModuleList(
+            convolution(positions * INPUT_BASIS, width, gain=gain) for _ in range(inputs)
+        )
+        self.by_estimate = nn.ModuleList(
+            convolution(positions * ESTIMATES, width, 1, gain=2 * gain) for _ in range(inputs)
+        )
+        self.gate_first = nn.Linear(OUTPUT_BASIS + 2, _GATE_WIDTH) if gated else None
+        self.gate_last = nn.Linear(_GATE_WIDTH, width) if gated else None
+        if self.gate_last is not None:
+            nn.init.ones_(self.gate_last.bias)
+        self.blocks = nn.ModuleList(ResidualBlock(width) for _ in range(blocks))
+        self.brightness_last = convolution(width, positions, 1, gain=0)
+
+    def lift(self, basis: Tensor, filters: Tensor) -> Tensor:
+        """The first convolution for each sensor, from its wavelengths and its least-squares filters."""
+        count, positions = basis.shape[:2]
+        parts = []
+        for direct, mixer in zip(self.by_wavelength.parameters(), self.by_estimate.parameters(), strict=True):
+            weights = torch.einsum(
+                "otpj,npj->ntpo", direct.permute(0, 2, 3, 1).reshape(-1, 9, positions, INPUT_BASIS), basis
+            )
+            parts.append(weights + (filters @ mixer.flatten(1).T).view(count, 9, positions, -1))
+        return torch.cat(parts, 2).flatten(1, 2)
+
+
+class Weave(Network):
+    """Predicts a few full-resolution guide images, and each sample's slopes along them.
+
+    The trunk has no biases, and sees colour and brightness only through gates. So the detail that it predicts
+    grows with the contrast of the scene, and is exactly zero where the scene is flat.
+    """
+
+    def __init__(
+        self,
+        pattern: np.ndarray,
+        *,
+        width: int = 96,
+        blocks: int = 2,
+        stages: int = 2,
+        rank: int = 4,
+        gated: bool = True,
+    ) -> None:
+        super().__init__(pattern)
+        positions = pattern.size
+        self.period = (pattern.shape[0], pattern.shape[1])
+        self.rank, self.gated = rank, gated
+        # Samples further off than this change a result by less than rounding does.
+        self.reach = 4 + stages * blocks
+        self.block_pixels = 24_000 * positions
+        self.embedding = nn.Sequential(nn.Linear(COSINES, 64), nn.GELU(), nn.Linear(64, INPUT_BASIS - 1 + OUTPUT_BASIS))
+        self.layout = nn.Linear(positions * INPUT_BASIS, _GATE_WIDTH)
+        self.stages = nn.ModuleList(
+            Stage(positions, width, blocks, 1 + gated, gated, 0.5 if s else 0.8) for s in range(stages)
+        )
+        self.details_last = convolution(width, positions * (rank - 1), 1, gain=0.3)
+        self.spectra_last = convolution(width, (rank + 1) * (OUTPUT_BASIS + positions), 1, gain=0)
+        self.smoothing_last = convolution(width, 1, 1, gain=0)
+        self.smoothing = nn.Parameter(torch.zeros(1))
+        with torch.no_grad():
+            for parameter in self.embedding[2].parameters():
+                parameter *= 0.2
+        self.tent: Tensor
+        self.register_buffer("tent", _tent(self.period), persistent=False)
+        self.folded: SensorLayers | None = None
+
+    def sensor_layers(self, sensors: Sequence[Sensor]) -> SensorLayers:
+        sensors = sensors[:1] if all(sensor is sensors[0] for sensor in sensors) else sensors
+        profiles = torch.from_numpy(np.stack([band_profiles(sensor)[self.pattern.ravel()] for sensor in sensors]))
+        filters = least_squares_filters(profiles, self.period).to(self.tent.device)
+        cosines = cosine_features(profiles).to(self.tent.device)
+        inward, outward = self.embedding(cosines).split([INPUT_BASIS - 1, OUTPUT_BASIS], 2)
+        ones = torch.ones_like(cosines[..., :1])
+        damping = 1 + torch.arange(OUTPUT_BASIS - 1, device=cosines.device) / 4
+        inward = torch.cat([ones, cosines[..., : INPUT_BASIS - 1] + inward], 2)
+        outward = torch.cat([ones, cosines[..., : OUTPUT_BASIS - 1] / damping], 2) + outward
+        head = self.spectra_last.weight.flatten(1).unflatten(0, (self.rank + 1, -1))
+        spectra = outward[:, None] @ head[:, :OUTPUT_BASIS] + head[:, OUTPUT_BASIS:]
+        lifts = [stage.lift(inward, filters) for stage in self._stages]
+        return SensorLayers(
+            lifts, outward * (3 / self.pattern.size), self.layout(inward.flatten(1)), 0.3 * spectra.flatten(1, 2).mT
+        )
+
+    def fold(self, sensor: Sensor) -> None:
+        self.folded = self.sensor_layers([sensor])
+        self.stages.to(trunk_type(self.tent.device))
+
+    def fit(self, raw: Tensor, layers: SensorLayers) -> Fit:
+        samples = to_tiles(raw, self.period)
+        padded = functional.pad(samples.permute(0, 3, 1, 2), (1, 1, 1, 1), mode="replicate")
+        brightness = functional.conv2d(padded, self.tent).permute(0, 2, 3, 1)
+        mean = blur(padded.permute(0, 2, 3, 1), padding=0)
+        level = mean.abs().mean(3, keepdim=True) + _DARKNESS
+        colour, unexplained = mean / level, samples - mean
+        prior, floor = 0.003 * level * mean, 0.003 * level * level
+        features = None
+        for stage, lift in zip(self._stages, layers.lifts, strict=True):
+            with mixed_precision(raw.device):
+                inputs = [unexplained]
+                if self.gated:
+                    # The same in units of brightness, in which shading is alike in every band.
+                    inputs.append(unexplained * colour / (colour * colour + 0.1))
+                lifted = _generated_convolution(torch.cat([x.to(trunk_type(raw.device)) for x in inputs], 3), lift)
+                features = lifted if features is None else lifted.add_(features)
+                gate = _gate(stage, layers, colour, unexplained, level)
+                for block in stage.blocks:
+                    features = block(features, gate)
+                brightness = brightness + convolve(stage.brightness_last, features)
+            # The local least-squares ratio of each band to the brightness.
+            colour = (blur(samples * brightness) + prior) / (blur(brightness * brightness) + floor)
+            unexplained = torch.addcmul(samples, brightness, colour, value=-1)
+        assert features is not None
+        return Fit(features, brightness, colour, unexplained, level)
+
+    def factors(self, fit: Fit, layers: SensorLayers) -> tuple[Tensor, Tensor]:
+        """The guides and lines that `extrapolate` takes. The guides leave out one tile on each side."""
+        features, brightness, colour, unexplained, level = fit
+        count, rows, columns, width = features.shape
+        flat = features.flatten(1, 2).mT
+        with mixed_precision(features.device):
+            details = (self.details_last.weight.flatten(1).expand(count, -1, -1) @ flat).view(
+                count, self.rank - 1, -1, rows, columns
+            )
+            spectra = (layers.spectra.mT.expand(count, -1, -1) @ flat).view(count, self.rank + 1, -1, rows, columns)
+            smoothing = convolve(self.smoothing_last, features)
+        energy = torch.linalg.vector_norm(features, dim=3, keepdim=True).float().square() / width
+        contrast = (energy + 1e-6 * level * level).sqrt()
+        # A sample's unexplained part is partly noise, and that part should not spread.
+        offset = unexplained * (1 - self.smoothing - smoothing / contrast)
+        brightness, colour, offset, level, contrast = (
+            t.permute(0, 3, 1, 2).contiguous()[:, None] for t in (brightness, colour, offset, level, contrast)
+        )
+        guides, spectra = torch.cat([brightness, details.float()], 1), spectra.float()
+        slopes = spectra[:, :-1] / torch.cat([level + contrast, *[contrast] * (self.rank - 1)], 1)
+        offset = offset + spectra[:, -1:] - (slopes * guides).sum(1, keepdim=True)
+        lines = torch.cat([slopes[:, :1] + colour, slopes[:, 1:], offset], 1)
+        return from_tiles(guides[..., 1:-1, 1:-1], self.period), lines
+
+    def estimate(self, raw: Tensor, sensors: Sequence[Sensor]) -> Tensor:
+        m, n = self.period
+        layers = self.folded or self.sensor_layers(sensors)
+        cube = extrapolate(*self.factors(self.fit(raw, layers), layers), self.period)
+        if self.bands < m * n:
+            shares = torch.from_numpy(_position_shares(self.pattern)).to(raw.device)
+            weighted = cube * shares.repeat(1, cube.shape[2] // m, cube.shape[3] // n)
+            bands = torch.from_numpy(self.pattern.ravel()).to(raw.device)
+            cube = cube.new_zeros(len(cube), self.bands, *cube.shape[2:]).index_add(1, bands, weighted)
+        elif (np.diff(self.pattern.ravel()) < 0).any():
+            cube = cube.index_select(1, torch.from_numpy(np.argsort(self.pattern.ravel())).to(raw.device))
+        return with_samples(cube, raw[:, m:-m, n:-n], self.pattern)
+
+    def write(
+        self,
+        raw: Tensor,
+        sensor: Sensor,
+        levels: np.ndarray,
+        bands: np.ndarray,
+        part: Area,
+        out: Tensor,
+        corner: tuple[int, int],
+    ) -> None:
+        """On the CPU, the last step goes straight into `out`, so the cube is written once and never read."""
+        if (
+            self.folded is None
+            or out.device.type != "cpu"
+            or raw.device.type != "cpu"
+            or self.bands < self.pattern.size
+        ):
+            return super().write(raw, sensor, levels, bands, part, out, corner)
+        m, n = self.period
+        fit = self.fit(raw[None], self.folded)
+        positions, shapes = np.argsort(self.pattern.ravel())[bands], (lanes(self.period[1]), lanes(self.rank))
+        # A few rows of tiles at a time, so that the factors stay in the cache.
+        step = max(4, _HEAD_TILES * n // raw.shape[1]) * m
+        for top in range(part.row, part.row + part.height, step):
+            height = min(step, part.row + part.height - top)
+            first, last = top // m, (top + height - 1) // m
+            rows = Fit(*(tensor[:, first - 1 : last + 2] for tensor in fit))
+            guides, lines = (factor[0].contiguous().numpy() for factor in self.factors(rows, self.folded))
+            samples = raw[first * m : (last + 1) * m, n:].contiguous().numpy()
+            inside, place = (top % m, part.column - n, height, part.width), (corner[0] + top - part.row, corner[1])
+            extrapolate_into(guides, lines, samples, positions, levels[bands], *shapes, inside, out.numpy(), place)
+        return None
+
+    @property
+    def _stages(self) -> list[Stage]:
+        return [stage for stage in self.stages if isinstance(stage, Stage)]
+
+
+def _generated_convolution(inputs: Tensor, weights: Tensor) -> Tensor:
+    """A 3x3 convolution whose weights may differ from patch to patch."""
+    count, rows, columns, channels = inputs.shape
+    if len(weights) == 1:
+        kernel = weights[0].view(3, 3, channels, -1).permute(3, 2, 0, 1)
+        return functional.conv2d(inputs.permute(0, 3, 1, 2), kernel, padding=1).permute(0, 2, 3, 1)
+    padded = functional.pad(inputs, (0, 0, 1, 1, 1, 1))
+    around = torch.cat([padded[:, y : y + rows, x : x + columns] for y, x in np.ndindex(3, 3)], 3)
+    return (around.flatten(1, 2) @ weights).view(count, rows, columns, -1)
+
+
+def _gate(stage: Stage, layers: SensorLayers, colour: Tensor, unexplained: Tensor, level: Tensor) -> Tensor | None:
+    """A factor from 0 to 2 for each hidden channel, from the local colour, brightness and contrast."""
+    if stage.gate_first is None or stage.gate_last is None:
+        return None
+    tint = ((colour - 1).flatten(1, 2) @ layers.colour_basis).unflatten(1, level.shape[1:3])
+    contrast = unexplained.abs().mean(3, keepdim=True) / level
+    context = torch.cat([tint, (level.log() / 3).to(tint.dtype), ((contrast + 0.003).log() / 3 + 1).to(tint.dtype)], 3)
+    hidden = stage.gate_first(context) + layers.layout[:, None, None].to(tint.dtype)
+    return functional.hardtanh_(stage.gate_last(hidden.relu_()), 0, 2)
+
+
+def _tent(period: tuple[int, int]) -> Tensor:
+    """The mean of all positions' bilinear interpolations, as a convolution over tiles."""
+    down, across = (
+        (1 - np.abs(np.arange(-p, 2 * p) - np.arange(p)[:, None]) / p).clip(0).reshape(p, 3, p) / p for p in period
+    )
+    positions = period[0] * period[1]
+    return torch.tensor(
+        np.einsum("aub,cvd->acbduv", down, across).reshape(positions, positions, 3, 3), dtype=torch.float32
+    )
+
+
+def _position_shares(pattern: np.ndarray) -> np.ndarray:
+    """(positions, m, n): where a band repeats, each pixel leans on the positions whose samples are nearest."""
+    m, n = pattern.shape
+    rows, columns = np.divmod(np.arange(m * n), n)
+    down, across = np.abs(rows[:, None] - rows), np.abs(columns[:, None] - columns)
+    nearness = (0.5 + np.minimum(down, m - down) ** 2 + np.minimum(across, n - across) ** 2) ** -2.0
+    same_band = pattern.ravel()[:, None] == pattern.ravel()
+    return (nearness / (same_band @ nearness)).reshape(-1, m, n).astype(np.float32)

@@ -1,0 +1,58 @@
+"""The default network for Bayer tiles. It shares `weave`'s trunk, and predicts a tile's missing values directly."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from bandweave.classical.bilinear import Bilinear
+from bandweave.networks.base import Network, channels_last, classical_start, convolution, mixed_precision, trunk_type
+from bandweave.networks.tile_layers import ResidualBlock, from_tiles
+from bandweave.sensor import Sensor
+
+
+class WeaveBayer(Network):
+    """Corrects the bilinear result. Every input is zero where the scene is flat, and the trunk has no biases."""
+
+    def __init__(self, pattern: np.ndarray, *, width: int = 64, blocks: int = 6) -> None:
+        super().__init__(pattern)
+        if pattern.shape != (2, 2) or self.bands != 3:
+            raise ValueError("it serves only Bayer tiles")
+        self.reach = 4 + 2 * blocks
+        self.block_pixels = 30_000_000 // (width + 32)
+        self.first = convolution(8, width)
+        self.blocks = nn.ModuleList(ResidualBlock(width) for _ in range(blocks))
+        self.last = convolution(width, 12, gain=0)
+        self.missing: Tensor
+        missing = np.arange(3)[:, None] != pattern.ravel()
+        self.register_buffer("missing", torch.tensor(missing.reshape(-1, 1, 1, 1)), persistent=False)
+
+    def estimate(self, raw: Tensor, sensors: Sequence[Sensor]) -> Tensor:
+        samples = functional.pixel_unshuffle(raw[:, None], 2)
+        mean = _blurred(samples)
+        detail = samples - mean
+        level = mean.abs().mean(1, keepdim=True) + 1e-3
+        activity = _blurred(detail.abs().mean(1, keepdim=True))
+        # The colour's mean carries the brightness, from which the noise follows.
+        colour = (mean / level - 1 + level.log() / 4) * activity
+        with mixed_precision(raw.device):
+            features = self.first(channels_last(torch.cat([detail, 2 * colour], 1).to(trunk_type(raw.device))))
+            features = features.permute(0, 2, 3, 1)
+            for block in self.blocks:
+                features = block(features)
+            correction = functional.conv2d(
+                features.permute(0, 3, 1, 2), 0.3 * self.last.weight * self.missing, padding=1
+            )
+        return classical_start(Bilinear, raw, sensors[0]) + from_tiles(correction.unflatten(1, (3, 4)), (2, 2))
+
+    def fold(self, sensor: Sensor) -> None:
+        self.blocks.to(trunk_type(self.missing.device))
+
+
+def _blurred(planes: Tensor) -> Tensor:
+    """`tile_layers.blur` for a few separate planes, for which slices are faster than a convolution."""
+    planes = functional.pad(planes, (1, 1, 1, 1), mode="replicate")
+    planes = (planes[..., :-2, :] + planes[..., 2:, :]).add_(planes[..., 1:-1, :], alpha=2)
+    return (planes[..., :-2] + planes[..., 2:]).add_(planes[..., 1:-1], alpha=2).div_(16)

@@ -1,0 +1,47 @@
+"""Recognising one sensor in another, whatever its phase and band numbers."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from bandweave.sensor.model import Sensor
+
+_TOLERANCE_NM = 0.3
+_LENS_SHIFT = 0.035
+"""A lens scales all wavelengths by one factor, no further than this from 1."""
+
+
+class Alignment(NamedTuple):
+    shift: tuple[int, int]
+    """How far into the reference's tile the other sensor's first pixel lies."""
+    bands: np.ndarray
+    """The reference's number for each of the other sensor's bands."""
+
+
+def align(reference: Sensor, other: Sensor, *, by: Literal["structure", "wavelength", "colour"]) -> Alignment | None:
+    """How `other` is a shifted and renumbered `reference`, or None if it is not.
+
+    By structure, only the places where bands repeat must agree. By colour, so must Bayer's red, green and blue.
+    By wavelength, so must the wavelengths, or the band numbers if neither sensor has any.
+    """
+    if reference.period != other.period or reference.bands != other.bands:
+        return None
+    for row, column in np.ndindex(reference.period):
+        seen = reference.shifted(row, column).pattern
+        bands = np.empty(other.bands, np.int64)
+        bands[other.pattern] = seen
+        if not np.array_equal(bands[other.pattern], seen):
+            continue
+        if by == "colour" and tuple(bands[list(other.rgb_bands or ())]) != reference.rgb_bands:
+            continue
+        if by != "wavelength" or _same_wavelengths(reference, other, bands):
+            return Alignment((row, column), bands)
+    return None
+
+
+def _same_wavelengths(reference: Sensor, other: Sensor, bands: np.ndarray) -> bool:
+    if reference.wavelengths is None or other.wavelengths is None:
+        return reference.wavelengths is other.wavelengths and np.array_equal(bands, np.arange(other.bands))
+    expected = reference.wavelengths[bands]
+    factor = other.wavelengths.sum() / expected.sum()
+    return abs(factor - 1) < _LENS_SHIFT and np.abs(other.wavelengths - factor * expected).max() < _TOLERANCE_NM

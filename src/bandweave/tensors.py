@@ -1,0 +1,67 @@
+"""Accepting torch tensors without importing torch."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from bandweave.errors import InputError
+from bandweave.io.frame import check_size
+
+
+def is_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def is_batch(value: Any, bands: int) -> bool:
+    """Whether it is a tensor of (frames, rows, columns), rather than a picture or a cube with its bands last."""
+    return is_tensor(value) and value.ndim == 3 and len(value) > 0 and value.shape[2] not in (1, 3, bands)
+
+
+def frame_array(raw: Any) -> np.ndarray:
+    """One frame as a 2-D array of real numbers, in its own type."""
+    if is_tensor(raw):
+        raw = (raw.float() if raw.is_floating_point() else raw).detach().cpu().numpy()
+    try:
+        frame = np.asarray(raw)
+    except ValueError:
+        raise InputError("The frame's rows differ in length; give a 2-D array.") from None
+    if frame.ndim != 2:
+        found = " (a colour picture, a finished cube or a stack)" if frame.ndim == 3 else ""
+        raise InputError(f"The frame has shape {frame.shape}{found}; give one raw mosaic of (rows, columns).")
+    if frame.dtype.kind not in "buif":
+        raise InputError(f"The frame holds {frame.dtype} values; give integers or floats.")
+    check_size("The frame", *frame.shape)
+    return frame
+
+
+def output_planes(out: Any, shape: tuple[int, int, int]) -> np.ndarray:
+    """Band-major memory for a cube of (rows, columns, bands): that of `out` where it will do, and else new."""
+    if out is not None:
+        if tuple(getattr(out, "shape", ())) != shape or "float32" not in str(out.dtype):
+            raise InputError(f"out must be float32 of shape {shape}, such as an earlier result for this frame size.")
+        if not is_tensor(out) or out.device.type == "cpu":
+            planes = np.moveaxis(out.detach().numpy() if is_tensor(out) else out, 2, 0)
+            if not planes.flags.writeable:
+                raise InputError("out is read-only; give an earlier result.")
+            if planes.flags.c_contiguous:
+                return planes
+    return np.empty((shape[2], *shape[:2]), np.float32)
+
+
+def like_input(planes: Any, raw: Any, out: Any) -> Any:
+    """Band-major values as (rows, columns, bands): in `out` if given, and a tensor where `raw` is one."""
+    cube = planes.permute(1, 2, 0) if is_tensor(planes) else np.moveaxis(planes, 0, 2)
+    if is_tensor(raw if out is None else out):
+        cube = sys.modules["torch"].as_tensor(cube, device=(raw if out is None else out).device)
+    if out is None:
+        return cube
+    same_memory = cube.data_ptr() == out.data_ptr() if is_tensor(out) else np.may_share_memory(cube, out)
+    if not same_memory:
+        out[...] = cube
+    return out
+
+
+def stacked(cubes: list[Any]) -> Any:
+    return sys.modules["torch"].stack([cube.permute(2, 0, 1) for cube in cubes]).permute(0, 2, 3, 1)

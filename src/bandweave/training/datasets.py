@@ -1,0 +1,96 @@
+"""From a recipe's data table to training and validation sources that share no scene."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from bandweave.errors import InputError
+from bandweave.io.photos import find_photos, read_photo
+from bandweave.sensor import Sensor
+from bandweave.simulation.pictures import PAINTERS, paint
+from bandweave.simulation.scenes import Synthesiser, reduced
+from bandweave.training.patches import CubePatches, MixedPatches, RgbPatches, Source, SyntheticPatches
+from bandweave.training.recipe import Data, Recipe
+
+T = TypeVar("T")
+MAX_PHOTO_SIDE = 2048
+"""Larger photographs are reduced, which also removes their own demosaicing's traces."""
+
+
+def split_by_scene(scenes: Sequence[T], share: float, seed: int) -> tuple[list[T], list[T]]:
+    """Training and validation scenes. A single scene goes to training."""
+    order = np.random.default_rng(seed).permutation(len(scenes))
+    held = min(max(1, round(share * len(scenes))), max(len(scenes) - 1, 0))
+    return [scenes[i] for i in order[held:]], [scenes[i] for i in order[:held]]
+
+
+def make_sources(recipe: Recipe, sensor: Sensor, root: Path) -> tuple[Source, Source]:
+    """The training and validation sources. Relative paths are under `root`."""
+    data = recipe.data
+    photos = split_by_scene(find_photos([root / p for p in data.photos]), data.validation_share, 0)
+    cubes = split_by_scene(_find_cubes(data, root), data.validation_share, 0)
+    if data.kind == "cubes" and not cubes[1]:
+        raise InputError("Training on cubes needs at least two, one of them to validate on; give them with --cubes.")
+    if data.kind == "rgb" and not photos[1] and not data.paintings:
+        raise InputError("This recipe needs at least two photographs; give a folder of them with --photos.")
+    if data.kind != "rgb" and not data.cubes and not data.paintings:
+        raise InputError("Synthetic scenes need paintings; set data.paintings to 1 or more.")
+    measured = None if data.spectra is None else _read_spectra(root / data.spectra)
+
+    def source(part: int) -> Source:
+        # The validation scenes do not depend on the seed, so that runs can be compared.
+        seed, paintings = (2 * recipe.seed + 1, data.paintings) if part == 0 else (0, min(data.paintings, 6))
+        pictures = [_read_photo(path) for path in photos[part]]
+        if data.kind == "rgb":
+            rng = np.random.default_rng(seed)
+            painted = [paint(kind, rng) for kind in PAINTERS for _ in range(paintings)]
+            if data.paintings:
+                pictures += [reduced(picture, rng.uniform(0.55, 0.85)) for picture in pictures]
+            return RgbPatches(pictures, painted, sensor, flaws=data.flaws)
+        sources: list[Source] = []
+        if cubes[part]:
+            sources.append(CubePatches(_seen_by(sensor, cubes[part], data), sensor, flaws=data.flaws))
+        if data.kind == "synthetic":
+            synthesiser = Synthesiser(seed, pictures, measured, max(paintings, 1))
+            varied = recipe.tile is not None
+            sources.append(SyntheticPatches(synthesiser, sensor, random_sensors=varied, flaws=data.flaws))
+        return sources[0] if len(sources) == 1 else MixedPatches(*sources)
+
+    return source(0), source(1)
+
+
+def _read_photo(path: Path) -> np.ndarray:
+    photo = np.rint(255 * read_photo(path)).astype(np.uint8)
+    excess = max(photo.shape) / MAX_PHOTO_SIDE
+    return reduced(photo, 1 / excess) if excess > 1 else photo
+
+
+def _find_cubes(data: Data, root: Path) -> list[Path]:
+    if not data.cubes:
+        return []
+    from bandweave.io.scenes import find_scenes
+
+    return find_scenes([root / path for path in data.cubes])
+
+
+def _seen_by(sensor: Sensor, paths: list[Path], data: Data) -> list[np.ndarray]:
+    from bandweave.io.scenes import read_scene
+    from bandweave.simulation.formation import simulate
+
+    scenes = (read_scene(path) for path in paths)
+    return [
+        simulate(scene, sensor, illuminant=light, shift=data.shift).reference.data
+        for scene in scenes
+        for light in data.illuminants
+    ]
+
+
+def _read_spectra(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        with np.load(path) as archive:
+            return archive["wavelengths"], archive["reflectance"]
+    except (OSError, KeyError, ValueError, TypeError, zipfile.BadZipFile):
+        raise InputError(f"{path} must be an .npz file with the arrays wavelengths and reflectance.") from None
