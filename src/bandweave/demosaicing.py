@@ -60,7 +60,7 @@ def demosaic(
     area, tile = sensor.locate(frame.shape, offset)
     engine = prepare(method, tile, device or (str(raw.device) if is_tensor(raw) else None)).engine
     with np.errstate(over="ignore"):
-        values = np.require(frame[area.slices], np.float32, "CWA")
+        values = np.require(frame[area.slices], np.float32, ["C", "W", "A"])
     if frame.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
         values = values.copy()
         fill(values, (~finite).view(np.uint8), tile.pattern)

@@ -15,6 +15,7 @@ from bandweave.networks.shipped import shipped_weights
 from bandweave.sensor import Sensor
 
 DEFAULT_METHOD = "weave"
+_WEAVE_TILES = "5x5, 4x4, 3x3, 2x3, 2x2, Monno, Bayer"
 _ESTIMATES_SAMPLES = {"samples": "it estimates the measured values too"}
 
 
@@ -24,14 +25,16 @@ class Method:
     serves: str = "any pattern"
     classical: str | None = None
     """The engine's class in the module of the method's name; None for a network."""
+    views: int = 1
+    """More than one makes it an ensemble of the default network."""
     waives: dict[str, str] = field(default_factory=dict)
     """The clauses of the contract that it cannot keep (size, flat, samples, strips), each with the reason."""
 
 
 METHODS = {
-    "weave": Method("The default network, which adapts to the sensor", "5x5, 4x4, 3x3, 2x3, 2x2, Monno, Bayer"),
+    "weave": Method("The default network, which adapts to the sensor", _WEAVE_TILES),
     "weave-fast": Method("A smaller weave", "5x5, 4x4, Bayer"),
-    "weave-best": Method("A larger weave", "5x5, 4x4, Bayer"),
+    "weave-best": Method("The mean of weave over four turned views of the frame", _WEAVE_TILES, views=4),
     "eca": Method(
         "The multispectral paper's channel-attention network",
         "paper25",
@@ -44,10 +47,7 @@ METHODS = {
     "dcnet": Method("A network on the sparse cube, after Wisotzky et al.", "paper25", waives=_ESTIMATES_SAMPLES),
     "bilinear": Method("Each band from its own samples (WB)", classical="Bilinear"),
     "difference": Method("Interpolated band differences (Brauers and Aach)", classical="Difference"),
-    "btes": Method(
-        "Edge-sensing doubling (Miao et al.)",
-        classical="Btes",
-    ),
+    "btes": Method("Edge-sensing doubling (Miao et al.)", classical="Btes"),
     "dwt": Method("Haar detail substitution (Wang et al.)", classical="Dwt"),
     "guided": Method("Guided filtering (Monno et al.)", classical="Guided"),
     "ppid": Method("Differences from a panchromatic image (Mihoubi et al.)", classical="Ppid"),
@@ -69,8 +69,8 @@ def prepare(method: str | PathLike[str], sensor: Sensor, device: str | None = No
         return Prepared(name.name, _network(name.resolve(), name.stat().st_mtime_ns, sensor, device))
     if METHODS[name].classical:
         return Prepared(name, _classical(name, sensor))
-    if weights := shipped_weights(name, sensor):
-        return Prepared(name, _network(weights, 0, sensor, device))
+    if weights := weights_for(name, sensor):
+        return Prepared(name, _network(weights, 0, sensor, device, METHODS[name].views))
     if name != DEFAULT_METHOD:
         remedy = (
             "use weave" if name.startswith("weave") else f"bandweave train {name} --sensor SENSOR -o FILE makes some"
@@ -79,6 +79,11 @@ def prepare(method: str | PathLike[str], sensor: Sensor, device: str | None = No
     message = "weave has no weights for this pattern, so ppid runs; bandweave tune trains a network for it in minutes."
     warnings.warn(message, InputWarning, stacklevel=3)
     return prepare("ppid", sensor)
+
+
+def weights_for(name: str, sensor: Sensor) -> Path | None:
+    """The shipped weights that a named network runs on for this sensor, if there are any."""
+    return shipped_weights(DEFAULT_METHOD if METHODS[name].views > 1 else name, sensor)
 
 
 def check_method(method: str | PathLike[str]) -> str | Path:
@@ -107,7 +112,7 @@ def _classical(name: str, sensor: Sensor) -> Engine:
 
 
 @lru_cache(maxsize=8)
-def _network(path: Path, modified: int, sensor: Sensor, device: str | None) -> Engine:
+def _network(path: Path, modified: int, sensor: Sensor, device: str | None, views: int = 1) -> Engine:
     from bandweave.networks.inference import network_engine
 
-    return network_engine(path, sensor, device)
+    return network_engine(path, sensor, device, views)

@@ -19,6 +19,7 @@ R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS
+_WORKER_NAME = "bandweave-kernel"
 # Everything but the assumption that values are finite.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
@@ -32,17 +33,20 @@ def _pool() -> ThreadPoolExecutor:
     # glibc maps fresh pages for any block larger than the largest it has seen freed, up to 32 MB. After one
     # such block, each strip's temporary arrays reuse the last strip's memory.
     np.empty(31 * 2**20, np.uint8)
-    return ThreadPoolExecutor(THREADS, thread_name_prefix="bandweave-kernel")
+    return ThreadPoolExecutor(THREADS, thread_name_prefix=_WORKER_NAME)
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def on_worker() -> bool:
+    return threading.current_thread().name.startswith(_WORKER_NAME)
+
+
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     items = list(items)
-    nested = threading.current_thread().name.startswith("bandweave-kernel")
-    if len(items) < 2 or THREADS < 2 or nested:
+    if len(items) < 2 or THREADS < 2 or on_worker():
         return [work(item) for item in items]
     return list(_pool().map(work, items))
 

@@ -144,7 +144,7 @@ class Pipeline:
 
     def _calibration(self, sensor: Sensor) -> Calibration:
         if sensor not in self._calibrations:
-            self._calibrations[sensor] = Calibration(sensor, layout=self.layout, **self._references)  # type: ignore[arg-type]
+            self._calibrations[sensor] = Calibration(sensor, layout=self.layout, **self._references)
         return self._calibrations[sensor]
 
     def _frame(self, source: Any, exposure_ms: float | None) -> Frame:
@@ -204,9 +204,8 @@ class Pipeline:
         correction = choose_correction(sensor, self.correction, calibrated.is_reflectance)
         output: Sensor | Correction = correction or sensor
         chosen = self._chosen_bands(output.wavelengths, len(correction.matrix) if correction else sensor.bands)
-        facts = CubeFacts(
-            **{n: None if (v := getattr(output, n)) is None else v[chosen] for n in ("wavelengths", "fwhm")}
-        )
+        wavelengths, fwhm = (None if values is None else values[chosen] for values in (output.wavelengths, output.fwhm))
+        facts = CubeFacts(wavelengths=wavelengths, fwhm=fwhm)
         if correction:
             quantity = "reflectance" if correction.kind == "reflectance" else "relative irradiance"
             facts.metadata = {"quantity": quantity, "correction": correction.name}

@@ -150,7 +150,7 @@ def blend_row(target: np.ndarray, above: np.ndarray, below: np.ndarray, share: n
         for x in range(target.size):
             target[x] = above[x] + share * (below[x] - above[x])
         return
-    head = min(target.size, -(np.intp(target.ctypes.data) // 4) % _LINE)
+    head = min(target.size, -(int(target.ctypes.data) // 4) % _LINE)
     tail = head + (target.size - head) // _LINE * _LINE
     for x in range(head):
         _stream(target, above, below, share, x, _ONE)

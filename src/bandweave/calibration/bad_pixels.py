@@ -14,17 +14,20 @@ _SEARCH_TILES = 2
 
 
 def hot_pixels(dark: np.ndarray, period: tuple[int, int]) -> np.ndarray:
-    """Samples of a dark frame that stand far above their neighbours: by ten times the noise, and a quarter of the level."""
+    """Samples of a dark frame that exceed their neighbours by ten times the noise, and by a quarter of the level."""
     sparse = dark[:: max(1, len(dark) // 128)]
     steps = np.abs(np.diff(sparse)) if dark.shape[1] > 1 else np.zeros(1)
     excess = max(10 * np.nanmedian(steps), 5 * np.nanquantile(steps, 0.9), np.nanmedian(np.abs(sparse)) / 4)
-    return sum((dark - excess > other).view(np.uint8) for other in _neighbours(dark, period)) >= _AGREEING
+    return _outvoted(dark - excess > other for other in _neighbours(dark, period))
 
 
 def dead_pixels(signal: np.ndarray, period: tuple[int, int]) -> np.ndarray:
     """Samples of an evenly lit, dark-subtracted frame that have no signal, or under a third of their neighbours'."""
-    outvoted = sum((3 * signal < other).view(np.uint8) for other in _neighbours(signal, period))
-    return (outvoted >= _AGREEING) | ~(signal > 0)
+    return _outvoted(3 * signal < other for other in _neighbours(signal, period)) | ~(signal > 0)
+
+
+def _outvoted(votes: Iterator[np.ndarray]) -> np.ndarray:
+    return np.asarray(sum(vote.view(np.uint8) for vote in votes) >= _AGREEING)
 
 
 def _neighbours(image: np.ndarray, period: tuple[int, int]) -> Iterator[np.ndarray]:
@@ -73,7 +76,8 @@ def _fill(values: np.ndarray, flags: np.ndarray, m: int, n: int, fill_saturated:
     """Returns how many samples had no good neighbour, and were left as NaN."""
     left = 0
     for y in range(values.shape[0]):
-        for x in np.nonzero(flags[y])[0]:
+        for found in np.nonzero(flags[y])[0]:
+            x = int(found)
             if flags[y, x] == SATURATED:
                 # The quick test first: a highlight's inside is most of the work.
                 beside = flags[y, max(x - 1, 0)] & flags[y, min(x + 1, flags.shape[1] - 1)] & SATURATED
@@ -98,7 +102,7 @@ def grown_mask(flags: np.ndarray, period: tuple[int, int], *, binned: bool = Fal
     m, n = period
     if binned:
         tiles = flags[: len(flags) // m * m, : flags.shape[1] // n * n]
-        return tiles.reshape(len(flags) // m, m, -1).any(1).reshape(len(flags) // m, -1, n).any(2)
+        return np.asarray(tiles.reshape(len(flags) // m, m, -1, n).any((1, 3)))
     return _dilated(flags, m - 1, n - 1).view(bool)
 
 

@@ -310,4 +310,4 @@ def _calibrate(
             flag[x] = DEFECTIVE if broken else SATURATED if np.float32(counts[x]) >= level else 0
         for x in range(value.size):
             flagged |= flag[x]
-    return flagged
+    return int(flagged)

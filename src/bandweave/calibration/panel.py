@@ -44,7 +44,8 @@ def _through_bands(nm: np.ndarray, values: np.ndarray, sensor: Sensor) -> np.nda
     low, high = sensor.wavelengths.min(), sensor.wavelengths.max()
     if low < nm[0] or high > nm[-1]:
         raise InputError(
-            f"The panel's spectrum covers {nm[0]:g}-{nm[-1]:g} nm but the sensor {low:.0f}-{high:.0f} nm; give a wider one."
+            f"The panel's spectrum covers {nm[0]:g}-{nm[-1]:g} nm "
+            f"but the sensor {low:.0f}-{high:.0f} nm; give a wider one."
         )
     weights = known[1].clip(0) * np.gradient(known[0])
     return weights @ np.interp(known[0], nm, values) / weights.sum(1)

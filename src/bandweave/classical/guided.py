@@ -10,6 +10,8 @@ from bandweave.sensor import Sensor
 from bandweave.tiles import band_peaks, from_planes, repeated, window
 
 EPSILON = 1e-5
+SPARSE_EPSILON = 1e-4
+"""With no dense band, a window may hold only four samples, and their slope needs more restraint."""
 _STEERING_MARGIN = 5
 
 
@@ -53,7 +55,7 @@ class Guided(StripEngine):
                 np.multiply(guide[inside][: strip.rows, : image.shape[1]], statistics[band], out=image)
             else:
                 mask = repeated(pattern == band, (m, raw.shape[1])).astype(np.float32)
-                _filter(guide, raw, mask, n, self.halo, image)
+                _filter(guide, raw, mask, n, self.halo, SPARSE_EPSILON if self.dense is None else EPSILON, image)
 
 
 @kernel
@@ -109,15 +111,19 @@ def _sum_down(source: np.ndarray, wanted: np.ndarray, top: int, radius: int, tar
 
 
 @kernel
-def _filter(guide: np.ndarray, raw: np.ndarray, mask: np.ndarray, n: int, halo: int, out: np.ndarray) -> None:
+def _filter(
+    guide: np.ndarray, raw: np.ndarray, mask: np.ndarray, n: int, halo: int, epsilon: float, out: np.ndarray
+) -> None:
     m = mask.shape[0]
     top, left = (halo - 2) * m, (halo - 2) * n
     rows, columns = out.shape[0] + 4 * m, out.shape[1] + 4 * n
     narrow = columns - 2 * n
     sampled = np.array([mask[y % m].any() for y in range(rows)])
-    # Window sums of 1, G, y, G G and G y over the band's samples.
-    moments, terms = np.empty((rows, 5, narrow), np.float32), np.empty((5, columns), np.float32)
-    for y in np.flatnonzero(sampled):
+    # Window sums of 1, G, y, G G and G y over the band's samples, in float64 because a variance cancels.
+    moments, terms = np.empty((rows, 5, narrow)), np.empty((5, columns))
+    for y in range(rows):
+        if not sampled[y]:
+            continue
         g, v, w = guide[top + y, left:], raw[top + y, left:], mask[y % m, left:]
         for x in range(columns):
             terms[0, x], terms[1, x], terms[2, x] = w[x], w[x] * g[x], w[x] * v[x]
@@ -125,7 +131,7 @@ def _filter(guide: np.ndarray, raw: np.ndarray, mask: np.ndarray, n: int, halo: 
             terms[3, x], terms[4, x] = terms[1, x] * g[x], terms[1, x] * v[x]
         for term in range(5):
             _sum_across(terms[term], n, moments[y, term])
-    sums, lines = np.empty((5, narrow), np.float32), np.empty((rows - 2 * m, 2, narrow), np.float32)
+    sums, lines = np.empty((5, narrow)), np.empty((rows - 2 * m, 2, narrow), np.float32)
     for y in range(rows - 2 * m):
         _sum_down(moments.reshape(rows, -1), sampled, y, m, sums.ravel())
         slope, offset = lines[y, 0], lines[y, 1]
@@ -133,7 +139,7 @@ def _filter(guide: np.ndarray, raw: np.ndarray, mask: np.ndarray, n: int, halo: 
             share = np.float32(1) / sums[0, x]
             g_mean, v_mean = sums[1, x] * share, sums[2, x] * share
             variance = max(sums[3, x] * share - g_mean * g_mean, np.float32(0))
-            slope[x] = (sums[4, x] * share - g_mean * v_mean) / (variance + np.float32(EPSILON))
+            slope[x] = (sums[4, x] * share - g_mean * v_mean) / (variance + epsilon)
             offset[x] = v_mean - slope[x] * g_mean
     every, tall, means = (
         np.ones(rows, np.bool_),

@@ -78,7 +78,8 @@ class Ppid(StripEngine):
         scratch = np.zeros((n * len(strip.bands) + n + 1, max(1, _RUN_TILES // wide) * wide), np.float32)
         planes = ((balanced - image).ravel(), image, closeness.ravel(), scratch)
         taps = (self.taps.starts, offsets, self.taps.weights)
-        _interpolate(*planes, *taps, statistics, lanes(n), 1 + self.panchromatic.margin, *strip[1:])
+        left = 1 + self.panchromatic.margin
+        _interpolate(*planes, *taps, statistics, lanes(n), left, strip.rows, strip.bands, strip.out, strip.start)
 
 
 # The kernels run over each plane's rows laid end to end, so that their loops are long.

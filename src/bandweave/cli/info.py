@@ -130,7 +130,7 @@ def _frame_facts(file: "FrameFile") -> dict[str, Any]:
     if data.dtype.kind == "u" and (used := int(np.bitwise_or.reduce(data, None))):
         unused_low = (used & -used).bit_length() - 1
         depth = f"{used.bit_length() - unused_low} in use" + (", aligned high" if unused_low else "")
-    period = {(1, 1): "none found"}.get((down, across), f"{down}x{across}") if down and across else "too small to tell"  # type: ignore[arg-type]
+    period = {(1, 1): "none found"}.get((down, across), f"{down}x{across}") if down and across else "too small to tell"
     return {
         "frame": "{}x{} ".format(*data.shape)
         + str(data.dtype)

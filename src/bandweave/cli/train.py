@@ -65,9 +65,7 @@ def tune(
     output: Weights,
     filter_set: options.FilterSet = None,
     minutes: Annotated[float, Option(help="How long to train.")] = 5,
-    method: Annotated[
-        str, Option("--method", "-m", help="Start from weave, weave-fast, weave-best or a weights file.")
-    ] = "weave",
+    method: Annotated[str, Option("--method", "-m", help="Start from weave, weave-fast or a weights file.")] = "weave",
     photos: options.Photos = None,
     cubes: options.Cubes = None,
     seed: options.Seed = 0,

@@ -52,10 +52,10 @@ def mean_angle(estimate: np.ndarray, truth: np.ndarray) -> float:
 
 
 def grid_energy(cube: np.ndarray, period: tuple[int, int]) -> float:
-    """Power at the tile's frequencies over the power just around them, in dB: 0 for no grid, of either sign.
+    """Power at the tile's frequencies over the power around them, in dB, averaged over those and the bands.
 
-    A grid adds power there. Interpolation between samples a tile apart removes it, leaving notches and visible
-    blocks. The result is the root mean square, over bands and frequencies, of that ratio in dB.
+    A scene gives about 0 and a grid more. Plain interpolation gives much less, since it erases those frequencies.
+    It is NaN for a cube of under 12 tiles a side.
     """
     m, n = period
     tiles = min(32, cube.shape[0] // m, cube.shape[1] // n)
@@ -77,7 +77,7 @@ def grid_energy(cube: np.ndarray, period: tuple[int, int]) -> float:
         )
         return [10 * np.log10(patch[distance <= 1].mean() / patch[distance >= 3].mean()) for patch in around]
 
-    return float(np.sqrt(np.mean(np.square(in_parallel(ratios, range(cube.shape[2]))))))
+    return float(np.mean(in_parallel(ratios, range(cube.shape[2]))))
 
 
 @kernel

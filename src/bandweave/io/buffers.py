@@ -87,8 +87,8 @@ class BufferFile:
         self.count, extra = divmod(path.stat().st_size, layout.frame_bytes)
         if extra or not self.count:
             raise InputError(
-                f"{path} has {path.stat().st_size} bytes, but a {layout.shape[0]}x{layout.shape[1]} {layout.pixel_format} "
-                f"frame has {layout.frame_bytes}; the file is cut short, or the size or format is wrong."
+                f"{path} has {path.stat().st_size} bytes, but a {layout.shape[0]}x{layout.shape[1]} "
+                f"{layout.pixel_format} frame has {layout.frame_bytes}; it is cut short, or has another layout."
             )
 
     def read(self, index: int) -> Frame:

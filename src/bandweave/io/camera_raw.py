@@ -46,6 +46,8 @@ class CameraRaw:
                 [[raw.raw_color(sizes.top_margin + i, sizes.left_margin + j) for j in range(n)] for i in range(m)]
             )
             black = np.array(raw.black_level_per_channel, np.float32)[channels]
+            facts, stated_black = _tags(self.path, sizes.top_margin, sizes.left_margin)
+            black = stated_black if stated_black is not None and stated_black.shape == black.shape else black
             white = min(
                 [raw.white_level, *(level for level in raw.camera_white_level_per_channel or () if level > black.max())]
             )
@@ -61,7 +63,7 @@ class CameraRaw:
         pattern, data = (sensor.pattern.T, data.T) if sizes.flip & 4 else (sensor.pattern, data)
         name = "".join("RGB"[band] for band in pattern.flat) if pattern.size == 4 else None
         sensor = Sensor(pattern, rgb.wavelengths, fwhm=rgb.fwhm, name=name, band_names=rgb.band_names)
-        return Frame(np.ascontiguousarray(data), saturation=1.0, sensor=sensor, colour=colour, **_facts(self.path))
+        return Frame(np.ascontiguousarray(data), saturation=1.0, sensor=sensor, colour=colour, **facts)
 
 
 def _colour(raw: Any) -> CameraColour:
@@ -75,10 +77,21 @@ def _colour(raw: Any) -> CameraColour:
     return CameraColour(as_shot / as_shot.min(), daylight / daylight.min(), to_srgb)
 
 
-def _facts(path: Path) -> dict[str, Any]:
-    """Most raw formats are TIFF files underneath, with EXIF tags."""
+def _tags(path: Path, top: int, left: int) -> tuple[dict[str, Any], np.ndarray | None]:
+    """The EXIF facts of a raw that is a TIFF file underneath, as most are, and any black levels that LibRaw misplaces.
+
+    LibRaw rounds a DNG's odd margins up, and shifts the colours to match but not the black levels.
+    """
     try:
         with tifffile.TiffFile(path) as tiff:
-            return tiff_facts(tiff.pages.first)
+            first, black = tiff.pages.first, None
+            for page in (first, *(first.pages or ())):
+                tags = page.aspage().tags
+                shift = np.subtract((top, left), tags.valueof("ActiveArea", (top, left))[:2])
+                if shift.any() and tags.valueof("BlackLevelRepeatDim") == (2, 2):
+                    levels = np.array(tags.valueof("BlackLevel"), np.float32)
+                    levels = levels[::2] / levels[1::2] if levels.size == 8 else levels
+                    black = np.roll(levels.reshape(2, 2), -shift, (0, 1))
+            return tiff_facts(first), black
     except tifffile.TiffFileError:
-        return {}
+        return {}, None

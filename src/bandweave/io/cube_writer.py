@@ -97,7 +97,7 @@ def write_cube(
     masks = [] if cube.mask is None else [mask_path(path)]
     if masks:
         metadata["mask"] = masks[0].name
-    facts = CubeFacts(**cube.facts() | {"metadata": metadata})
+    facts = replace(CubeFacts(**cube.facts()), metadata=metadata)
     everything = [*files, *masks, *companions]
     refuse_existing(*everything, overwrite=overwrite)
     with ExitStack() as renames:

@@ -56,7 +56,7 @@ class Frame:
 def check_size(source: object, rows: int, columns: int) -> None:
     if rows < 1 or columns < 1 or rows * columns > MAX_PIXELS:
         raise InputError(
-            f"{source} claims {rows}x{columns} pixels; frames may have from 1 pixel to {MAX_PIXELS // 10**6} megapixels."
+            f"{source} claims {rows}x{columns} pixels; a frame has from 1 pixel to {MAX_PIXELS // 10**6} megapixels."
         )
 
 

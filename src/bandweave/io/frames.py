@@ -73,10 +73,7 @@ def frame_paths(source: Path) -> list[Path]:
     """A file, the frame files directly in a folder, or the files that match a glob."""
     if source.is_file() or not (source.is_dir() or set(str(source)) & set("*?[")):
         return [source]
-    if source.is_dir():
-        found = source.iterdir()
-    else:
-        found = Path(source.anchor).glob(str(source.relative_to(source.anchor)))
+    found = source.iterdir() if source.is_dir() else Path(source.anchor).glob(str(source.relative_to(source.anchor)))
     paths = [path for path in sorted(found) if _holds_frames(path)]
     headers = {path for path in paths if path.suffix.lower() == ".hdr"}
     paths = [path for path in paths if path in headers or find_header(path) not in headers]

@@ -28,7 +28,7 @@ class TiffFrames:
         self.path, self.lock = path, threading.Lock()
         self.tiff = tifffile.TiffFile(path)
         with self.tiff:
-            self.pages = [n for n, page in enumerate(self.tiff.pages) if not page.keyframe.subfiletype & 5]
+            self.pages = [n for n, page in enumerate(self.tiff.pages) if not page.aspage().subfiletype & 5]
             if '"bandweave"' in self.tiff.pages.first.description:
                 raise finished_cube(path, self.tiff.pages.first.shape)
         self.count = len(self.pages)

@@ -44,7 +44,9 @@ def create_tiff(path: Path, facts: CubeFacts, shape: tuple[int, ...], dtype: np.
         tags.append((_EXPOSURE_TIME, "2I", 1, (round(exposure * 1000), 10**6), True))
     if "gps" in metadata:
         tags.append(GPS_PLACEHOLDER)
-    with tifffile.TiffWriter(path, bigtiff=np.prod(shape) * dtype.itemsize > _CLASSIC_LIMIT, byteorder="<") as tiff:
+    with tifffile.TiffWriter(
+        path, bigtiff=rows * columns * bands * dtype.itemsize > _CLASSIC_LIMIT, byteorder="<"
+    ) as tiff:
         placed = tiff.write(
             shape=shape if rgb else (bands, rows, columns)[bands == 1 :],
             dtype=dtype,

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from bandweave.parallel import kernel
-from bandweave.rows import lanes, widen
+from bandweave.rows import UNCACHED_VALUES, blend_row, borrowed, finish_stores, lanes, widen
 
 
 def extrapolate(guides: Tensor, lines: Tensor, period: tuple[int, int]) -> Tensor:
@@ -45,21 +45,25 @@ class _Fused(torch.autograd.Function):
         gains = np.ones(positions.size, np.float32)
         out = guides.new_empty(len(guides), positions.size, *guides.shape[-2:])
         for guide, line, cube in zip(guides.detach().numpy(), lines.detach().numpy(), out.numpy(), strict=True):
-            whole = (0, 0, *cube.shape[1:])
+            whole, shapes = (0, 0, cube.shape[1], cube.shape[2]), (lanes(period[1]), lanes(len(guide)))
             extrapolate_into(
-                guide, line, None, positions, gains, lanes(period[1]), lanes(len(guide)), whole, cube, (0, 0)
+                guide, line, None, positions, gains, *shapes, whole, cube, (0, 0), scratch_for(line, period)
             )
         return out
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         guides, lines = (tensor.detach() for tensor in context.saved_tensors)
         by_guides, by_lines = torch.zeros_like(guides), torch.zeros_like(lines)
-        for arrays in zip(
-            *(t.numpy() for t in (gradient.contiguous(), guides, lines, by_guides, by_lines)), strict=True
-        ):
-            _adjoint(*arrays, lanes(context.period[1]))
+        arrays = [tensor.numpy() for tensor in (gradient.contiguous(), guides, lines, by_guides, by_lines)]
+        for by_cube, guide, line, by_guide, by_line in zip(*arrays, strict=True):
+            _adjoint(by_cube, guide, line, by_guide, by_line, lanes(context.period[1]))
         return by_guides, by_lines, None
+
+
+def scratch_for(lines: np.ndarray, period: tuple[int, int]) -> np.ndarray:
+    """Two widened rows of each position's lines, and one row of output."""
+    return np.empty((lines.shape[1] + 1, 2, len(lines), lines.shape[3] * period[1]), np.float32)
 
 
 @kernel
@@ -74,15 +78,17 @@ def extrapolate_into(
     part: tuple[int, int, int, int],
     out: np.ndarray,
     corner: tuple[int, int],
+    scratch: np.ndarray,
 ) -> None:
     """Write a part of one patch's chosen positions, times their gains, into `out` at `corner`.
 
-    With `samples`, the measured values are written back.
+    With `samples`, the measured values are written back. `scratch` comes from `scratch_for`.
     """
     n, rank = len(lanes), len(ranks)
     m = lines.shape[1] // n
     top, left, height, width = part
-    wide = np.empty((positions.size, 2, rank + 1, lines.shape[3] * n), np.float32)
+    lines, wide, out = borrowed(lines), borrowed(scratch), borrowed(out)
+    target = wide[-1, 0, 0]
     # Unsigned indices spare the loop a test for negative ones.
     from_guide = np.uint64(left)
     for cell in range(top // m - 1, (top + height - 1) // m + 2):
@@ -94,7 +100,6 @@ def extrapolate_into(
             first, from_wide = row + (cell - 1) * m, np.uint64(n - column + left)
             for y in range(max(first, top), min(first + m, top + height)):
                 below = np.float32((y - first) / m)
-                target = out[index, corner[0] + y - top, corner[1] :]
                 for x in range(np.uint64(width)):
                     upper, lower = above[rank, from_wide + x], under[rank, from_wide + x]
                     for r in range(rank):
@@ -105,6 +110,9 @@ def extrapolate_into(
                 if samples is not None and y == first:
                     for at in range((column - left) % n, width, n):
                         target[at] = gain * samples[y, left + at]
+                done = out[index, corner[0] + y - top, corner[1] : corner[1] + width]
+                blend_row(done, target, target, np.float32(0), out.size > UNCACHED_VALUES)
+    finish_stores()
 
 
 @kernel

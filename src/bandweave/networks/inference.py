@@ -3,7 +3,7 @@
 import threading
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,9 +13,10 @@ from bandweave.engine import Engine
 from bandweave.errors import InputError
 from bandweave.networks.base import Network
 from bandweave.networks.devices import choose_device
+from bandweave.networks.ensemble import Ensemble
 from bandweave.networks.weights import Card, load_weights
-from bandweave.parallel import THREADS, in_parallel, row_ranges
-from bandweave.sensor.matching import Alignment, align
+from bandweave.parallel import THREADS, in_parallel, on_worker, row_ranges
+from bandweave.sensor.matching import Alignment, align, as_trained
 from bandweave.sensor.model import Area, Sensor
 from bandweave.tiles import band_levels, padded_part
 
@@ -35,8 +36,10 @@ class Block(NamedTuple):
     seen: Area
 
 
-def network_engine(path: Path, sensor: Sensor, device: str | None) -> "NetworkEngine":
+def network_engine(path: Path, sensor: Sensor, device: str | None, views: int = 1) -> "NetworkEngine":
     network, card = load_weights(path)
+    if views > 1:
+        network = Ensemble(network, views)
     return NetworkEngine(network, sensor, alignment_for(card, sensor, path.name), choose_device(device))
 
 
@@ -60,14 +63,6 @@ def alignment_for(card: Card, sensor: Sensor, name: str) -> Alignment:
     return alignment
 
 
-def as_trained(sensor: Sensor, pattern: np.ndarray, alignment: Alignment) -> Sensor:
-    """The sensor with the phase and band numbers of the network's tile."""
-    order = np.argsort(alignment.bands)
-    wavelengths, fwhm = (None if values is None else values[order] for values in (sensor.wavelengths, sensor.fwhm))
-    responses = sensor.responses and (sensor.responses[0], sensor.responses[1][order])
-    return Sensor(pattern, wavelengths, fwhm=fwhm, responses=responses, name=sensor.name)
-
-
 class NetworkEngine(Engine):
     stream_values = 64_000_000
 
@@ -82,7 +77,7 @@ class NetworkEngine(Engine):
         self.reach = None if network.reach is None else network.reach + 1
 
     @cached_property
-    def cost(self) -> tuple[int, float]:  # type: ignore[override]
+    def cost(self) -> tuple[int, float]:
         from torch.utils.flop_counter import FlopCounterMode
 
         patch = torch.ones(1, *(8 * side for side in self.sensor.period), device=self.device)
@@ -109,6 +104,7 @@ class NetworkEngine(Engine):
 
     def _render(self, frame: np.ndarray, levels: np.ndarray, top: int, bands: np.ndarray, out: Tensor) -> None:
         def compute(block: Block) -> None:
+            _compute_alone()
             wanted, seen = block
             divisors = levels[self.network.pattern]
             raw = torch.from_numpy(padded_part(frame, seen, divisors)).to(self.device)
@@ -123,7 +119,7 @@ class NetworkEngine(Engine):
                 compute(block)
         else:
             # A block for each core is faster than all cores on each small operation.
-            in_parallel(lambda block: (_compute_alone(), compute(block)), blocks)
+            in_parallel(compute, blocks)
 
     def _blocks(self, shape: tuple[int, ...], top: int, rows: int) -> list[Block]:
         (m, n), reach = self.sensor.period, self.network.reach
@@ -153,9 +149,9 @@ class NetworkEngine(Engine):
         return blocks
 
 
-def _compute_alone() -> Any:
-    """Keep torch to one thread on this worker, and leave every other thread's setting as it was."""
-    if getattr(_worker, "alone", False) or not threading.current_thread().name.startswith("bandweave-kernel"):
+def _compute_alone() -> None:
+    """On a worker, keep torch to one thread, and leave every other thread's setting as it was."""
+    if getattr(_worker, "alone", False) or not on_worker():
         return
     with _thread_setting:
         usual = torch.get_num_threads()

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from bandweave.networks.band_prior import COSINES, ESTIMATES, cosine_features, least_squares_filters
 from bandweave.networks.base import Network, convolution, mixed_precision, trunk_type, with_samples
-from bandweave.networks.extrapolation import extrapolate, extrapolate_into
+from bandweave.networks.extrapolation import extrapolate, extrapolate_into, scratch_for
 from bandweave.networks.tile_layers import ResidualBlock, blur, convolve, from_tiles, to_tiles
 from bandweave.rows import lanes
 from bandweave.sensor.model import Area, Sensor
@@ -116,7 +116,7 @@ class Weave(Network):
         self.smoothing = nn.Parameter(torch.zeros(1))
         with torch.no_grad():
             for parameter in self.embedding[2].parameters():
-                parameter *= 0.2
+                parameter.mul_(0.2)
         self.tent: Tensor
         self.register_buffer("tent", _tent(self.period), persistent=False)
         self.folded: SensorLayers | None = None
@@ -236,7 +236,18 @@ class Weave(Network):
             guides, lines = (factor[0].contiguous().numpy() for factor in self.factors(rows, self.folded))
             samples = raw[first * m : (last + 1) * m, n:].contiguous().numpy()
             inside, place = (top % m, part.column - n, height, part.width), (corner[0] + top - part.row, corner[1])
-            extrapolate_into(guides, lines, samples, positions, levels[bands], *shapes, inside, out.numpy(), place)
+            extrapolate_into(
+                guides,
+                lines,
+                samples,
+                positions,
+                levels[bands],
+                *shapes,
+                inside,
+                out.numpy(),
+                place,
+                scratch_for(lines, self.period),
+            )
         return None
 
     @property

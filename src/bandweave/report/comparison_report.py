@@ -21,7 +21,8 @@ _CAPTIONS = {
 
 def comparison_files(comparison: Comparison, settings: dict[str, Any]) -> dict[str, bytes]:
     """Each file's content by name."""
-    files, sections = {}, []
+    files: dict[str, bytes] = {}
+    sections = []
     for number, exhibit in enumerate(comparison.exhibits, 1):
         figures = scene_figures(exhibit, [result for result in comparison.results if result.scene == exhibit.scene])
         stem = re.sub(r"[^\w-]+", "_", exhibit.scene)

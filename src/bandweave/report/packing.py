@@ -29,7 +29,7 @@ class Plane(NamedTuple):
 
 
 def choose_packing(planes: Sequence[Plane], budget: int) -> Packing:
-    """The greatest depth, and failing that the finest step, at which an estimate of the size is within `budget` bytes."""
+    """The greatest depth, and failing that the finest step, whose estimated size is within `budget` bytes."""
     rows, columns = planes[0].image.shape
     ranges = [_range(plane.image[::7, ::7]) for plane in planes]
     step = int(np.ceil((rows * columns / _MOST_PIXELS) ** 0.5))

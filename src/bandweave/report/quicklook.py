@@ -45,7 +45,7 @@ def false_colour(planes: np.ndarray, like: np.ndarray | None = None) -> np.ndarr
 
 def png(picture: np.ndarray) -> bytes:
     fast = {"level": 1, "strategy": imagecodecs.PNG.STRATEGY.RLE, "filter": imagecodecs.PNG.FILTER.SUB}
-    return bytes(imagecodecs.png_encode(np.ascontiguousarray(picture), **fast))  # type: ignore[arg-type]
+    return bytes(imagecodecs.png_encode(np.ascontiguousarray(picture), **fast))
 
 
 class Preview:

@@ -93,12 +93,12 @@ def _bands(zone: Element, period: tuple[int, int]) -> list[Element]:
 
 
 def _peak(band: Element, nm: np.ndarray, curve: np.ndarray) -> tuple[float, float]:
-    """Wavelength and FWHM where the band passes most through the filters, from the listed peak there if any."""
+    """Where the band passes most through the filters, and its width there: as listed if it is, else as measured."""
     top = int(curve.argmax())
     for peak in band.iterfind("peaks/peak"):
         wavelength, width = _number(peak, "wavelength_nm"), _number(peak, "fwhm_nm")
-        if abs(wavelength - nm[top]) <= min(width / 2, 3):
-            return wavelength, width
+        if abs(wavelength - nm[top]) <= max(width / 2, 3):
+            return nm[top], width
     low = np.flatnonzero(curve < curve[top] / 2)
     start, stop = low[low < top].max(initial=0), low[low > top].min(initial=len(nm) - 1)
     return nm[top], max(nm[stop] - nm[start + 1], nm[1] - nm[0])

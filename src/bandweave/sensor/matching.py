@@ -39,6 +39,14 @@ def align(reference: Sensor, other: Sensor, *, by: Literal["structure", "wavelen
     return None
 
 
+def as_trained(sensor: Sensor, pattern: np.ndarray, alignment: Alignment) -> Sensor:
+    """The sensor with the phase and band numbers of the `pattern` that it was aligned to."""
+    order = np.argsort(alignment.bands)
+    wavelengths, fwhm = (None if values is None else values[order] for values in (sensor.wavelengths, sensor.fwhm))
+    responses = sensor.responses and (sensor.responses[0], sensor.responses[1][order])
+    return Sensor(pattern, wavelengths, fwhm=fwhm, responses=responses, name=sensor.name)
+
+
 def _same_wavelengths(reference: Sensor, other: Sensor, bands: np.ndarray) -> bool:
     if reference.wavelengths is None or other.wavelengths is None:
         return reference.wavelengths is other.wavelengths and np.array_equal(bands, np.arange(other.bands))

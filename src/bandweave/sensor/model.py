@@ -154,7 +154,7 @@ class Sensor:
             raise InputError("The phase of a flipped frame depends on its size; give the frame's shape.")
         area = list(self.area or (0, 0, *size[:2]))
         pattern = self.pattern
-        for axis in np.flatnonzero([rows, columns]):
+        for axis in np.flatnonzero([rows, columns]).tolist():
             pattern = np.roll(np.flip(pattern, axis), area[axis + 2], axis)
             area[axis] = size[axis] - area[axis] - area[axis + 2]
         return self._with(pattern=pattern, area=self.area and Area(*area))

@@ -96,7 +96,8 @@ def _band_weights(scene: Cube, sensor: Sensor, illuminant: str, shift: float) ->
         centring = round((sum(needed) - axis[0] - axis[-1]) / 2 + shift)
         remedy = f"--shift {centring} moves the scene there, as a stand-in" if fits else "give a scene that covers it"
         raise InputError(
-            f"Sensor {sensor.name} spans {needed[0]:.0f}-{needed[1]:.0f} nm but the scene {axis[0]:.0f}-{axis[-1]:.0f} nm; {remedy}."
+            f"Sensor {sensor.name} spans {needed[0]:.0f}-{needed[1]:.0f} nm "
+            f"but the scene {axis[0]:.0f}-{axis[-1]:.0f} nm; {remedy}."
         )
     nm = np.arange(np.ceil(axis[0]), np.floor(axis[-1]) + 1)
     responses = np.stack([np.interp(nm, known[0], curve, 0, 0) for curve in known[1]])

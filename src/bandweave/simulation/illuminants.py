@@ -63,6 +63,7 @@ def _measured(path: Path, nm: np.ndarray, needed: tuple[float, float]) -> np.nda
     grid, power, _ = read_spectrum(path)
     if grid[0] > needed[0] or grid[-1] < needed[1]:
         raise InputError(
-            f"{path} covers {grid[0]:g}-{grid[-1]:g} nm but the sensor {needed[0]:.0f}-{needed[1]:.0f} nm; give a wider spectrum."
+            f"{path} covers {grid[0]:g}-{grid[-1]:g} nm "
+            f"but the sensor {needed[0]:.0f}-{needed[1]:.0f} nm; give a wider spectrum."
         )
     return np.interp(nm, grid, power).clip(0)

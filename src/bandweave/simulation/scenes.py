@@ -110,7 +110,7 @@ class Synthesiser:
     def _linear(self, rng: np.random.Generator, shape: tuple[int, int], kind: str | None = None) -> np.ndarray:
         picture = self.picture(rng, shape, kind).transpose(2, 0, 1)
         channels = rng.permutation(3) if rng.random() < 0.4 else np.arange(3)
-        linear = _GAMMAS[min(rng.integers(10), len(_GAMMAS) - 1)].take(picture[channels])
+        linear = _GAMMAS[min(int(rng.integers(10)), len(_GAMMAS) - 1)].take(picture[channels])
         if rng.random() < 0.3:
             # Dyed and painted things are more saturated than most photographs.
             linear -= np.float32(rng.uniform(0.3, 0.95)) * linear.min(0)

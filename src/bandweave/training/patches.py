@@ -114,7 +114,7 @@ class CubePatches(Source):
         self.pixels = sum(cube.shape[0] * cube.shape[1] for cube in cubes)
 
     def draw(self, rng: Generator, shape: tuple[int, int]) -> Patch:
-        index = rng.integers(len(self.cubes))
+        index = int(rng.integers(len(self.cubes)))
         truth = random_crop(rng, self.cubes[index], shape).transpose(2, 0, 1)
         raw = captured(rng, truth, self.sensor, self.flaws and rng.random() < 0.75)
         return Patch(raw, truth, self.levels[index], self.sensor)
@@ -136,7 +136,7 @@ class RgbPatches(Source):
     def draw(self, rng: Generator, shape: tuple[int, int]) -> Patch:
         painted = not self.photos or (self.paintings and rng.random() < 0.12)
         pictures = self.paintings if painted else self.photos
-        picture = pictures[rng.integers(len(pictures))]
+        picture = pictures[int(rng.integers(len(pictures)))]
         truth = busiest([random_crop(rng, picture, shape) for _ in range(2)]).transpose(2, 0, 1) / np.float32(255)
         levels = np.maximum(self.means[id(picture)], 0.02)
         linear = self.flaws and rng.random() < 0.2

@@ -27,8 +27,8 @@ class Data(Table):
     cubes: list[str] = []
     terms: str = ""
     """What the data is and under which terms; stored in the weights."""
-    patch: int = Field(80, ge=8, le=2048)
-    batch: int = Field(12, ge=1, le=4096)
+    patch: int = Field(default=80, ge=8, le=2048)
+    batch: int = Field(default=12, ge=1, le=4096)
     paintings: NonNegativeInt = 40
     """Procedural pictures of each kind."""
     illuminants: list[str] = ["E"]
@@ -36,7 +36,7 @@ class Data(Table):
     """Nanometres added to the cubes' wavelengths."""
     flaws: bool = True
     """Noise, clipping and gain errors; for RGB, also linear light without white balance."""
-    validation_share: float = Field(0.05, gt=0, lt=1)
+    validation_share: float = Field(default=0.05, gt=0, lt=1)
     validation_patches: PositiveInt = 96
 
 
@@ -49,7 +49,7 @@ class Schedule(Table):
     """For the hidden convolutions; 0 leaves them to Adam too."""
     weight_decay: NonNegativeFloat = 0.0
     warmup_steps: NonNegativeInt = 30
-    decay_share: float = Field(0.8, ge=0, le=1)
+    decay_share: float = Field(default=0.8, ge=0, le=1)
     """The last part of the run, over which the rates fall linearly to zero."""
     halve_every_epochs: PositiveFloat | None = None
     most_halvings: NonNegativeInt = 6

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from bandweave.errors import InputError
 from bandweave.methods import check_method
-from bandweave.networks.inference import alignment_for, as_trained
+from bandweave.networks.inference import alignment_for
 from bandweave.networks.shipped import shipped_weights
 from bandweave.networks.weights import load_weights
 from bandweave.sensor import Sensor
+from bandweave.sensor.matching import as_trained
 from bandweave.training.recipe import Data, Design, Loss, Recipe, Schedule
 
 _TILES_A_SIDE = 14
+_SCENES: dict[str, Any] = {"paintings": 40, "validation_patches": 240}
 
 
 def tuning_recipe(
@@ -28,10 +31,8 @@ def tuning_recipe(
     It comes with the sensor to train it on, in those weights' phase and band numbers.
     """
     name = check_method(method)
-    if not isinstance(name, Path) and not name.startswith("weave"):
-        raise InputError(
-            f"Only weave, weave-fast, weave-best and their weights files can be tuned; train {name} instead."
-        )
+    if not isinstance(name, Path) and name not in ("weave", "weave-fast"):
+        raise InputError(f"Only weave, weave-fast and weights files can be tuned, not {name}.")
     if not 0 < minutes < float("inf"):
         raise InputError(f"The time must be a positive number of minutes, not {minutes}.")
     start = name if isinstance(name, Path) else shipped_weights(name, sensor)
@@ -54,8 +55,7 @@ def tuning_recipe(
         cubes=[str(path) for path in cubes],
         terms="; ".join(terms),
         patch=max(_TILES_A_SIDE * max(sensor.period), 48),
-        paintings=24,
-        validation_patches=240,
+        **_SCENES,
     )
     loss = Loss(margin=2) if rgb else Loss(angle=0.3)
     origin = None if start is None else str(start) if isinstance(name, Path) else start.stem

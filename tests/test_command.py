@@ -1,0 +1,100 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from inputs import counts, flat, imec_xml
+from PIL import Image
+
+from bandweave import Sensor, demosaic
+from bandweave.io import read_cube
+from bandweave.methods import METHODS
+
+CAMERA = "--sensor camera.xml --filter-set short"
+
+
+@pytest.fixture
+def sensor(here):
+    sensor = Sensor.load(imec_xml("camera.xml", 1, sets=2), filter_set="short")
+    Image.fromarray(counts(sensor, (40, 50))).save("frame.png")
+    return sensor
+
+
+def test_a_frame_becomes_a_cube_and_a_preview(run, sensor):
+    printed = run("demosaic frame.png", CAMERA, "-o frame.hdr")
+    assert all(fact in printed for fact in ("1.2.3", "row 2, column 1", "weave", "time"))
+    np.testing.assert_allclose(read_cube("frame.hdr").data, demosaic(counts(sensor, (40, 50)), sensor), rtol=1e-5)
+    with Image.open("frame.preview.png") as preview:
+        assert (preview.size, preview.mode) == ((45, 36), "RGB")
+    assert "36x45x9 counts" in run("info frame.img")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (f"absent.png {CAMERA} -o a.hdr", "missing"),
+        (f"cut.png {CAMERA} -o a.hdr", "cut short"),
+        (f"small.tif {CAMERA} -o a.hdr", "--offset"),
+        ("frame.png --sensor camera.xml -o a.hdr", "short or long"),
+        ("frame.png -o a.hdr", "give --sensor"),
+        (f"frame.png {CAMERA} -m best -o a.hdr", "Unknown method"),
+        (f"frame.png {CAMERA} -m cut.png -o a.hdr", "safetensors"),
+        (f"frame.png {CAMERA} -o taken.hdr", "already exists"),
+        (f"frame.png {CAMERA} -o a.jpg", "end it in"),
+        (f"frame.png {CAMERA} -o a.png", "PNG holds only"),
+        (f"small.tif {CAMERA} --offset 0,0 -o small.tif --overwrite", "is an input"),
+        (f"frame.png small.tif {CAMERA} -o a.hdr", "give a folder"),
+        (f"frame.png {CAMERA} --offset 1 -o a.hdr", "2 whole numbers"),
+        (f"frame.png {CAMERA} --wavelengths 400 -o a.hdr", "outside"),
+        (f"frame.png {CAMERA} --panel 0.5 -o a.hdr", "needs a white"),
+        (f"frame.png {CAMERA} --device quantum -o a.hdr", "Unknown device"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(refused, sensor, arguments, cause):
+    Path("cut.png").write_bytes(Path("frame.png").read_bytes()[:900])
+    Path("taken.img").write_text("precious")
+    tifffile.imwrite("small.tif", counts(sensor, (20, 20)))
+    assert cause in refused("demosaic", arguments)
+
+
+def test_a_flipped_packed_buffer(run):
+    raw = flat(Sensor.load("brauers6"), [1, 2, 3, 4, 5, 6], (9, 8)).astype(int)[::-1]
+    Path("a.bin").write_bytes(sum(int(v) << 12 * i for i, v in enumerate(raw.flat)).to_bytes(108, "little"))
+    run("demosaic a.bin --sensor brauers6 --size 9,8 --pixel-format Mono12p --flip rows -m bilinear -o a.npy")
+    np.testing.assert_allclose(np.load("a.npy"), np.broadcast_to([1, 2, 3, 4, 5, 6], (9, 8, 6)), atol=1e-5)
+
+
+def test_the_wrong_sensor_is_warned_of(run):
+    sensor = Sensor(np.random.default_rng(0).permutation(16).reshape(4, 4))
+    np.save("a.npy", counts(sensor, (200, 200)) * flat(sensor, np.linspace(0.5, 1, 16), (200, 200)))
+    assert "repeats every 4x4" in run("demosaic a.npy --sensor paper25 -m bilinear -o a.hdr")
+    assert "4x4" in run("info a.npy")
+
+
+def test_info_describes_sensors_frames_and_methods(run, sensor):
+    assert "filter sets  short, long" in run("info camera.xml")
+    run("info camera.xml --filter-set long --plot responses.png")
+    assert Image.open("responses.png").size == (1000, 410)
+    tifffile.imwrite("high.tif", np.arange(1024, dtype=np.uint16).reshape(32, 32) << 6)
+    printed = run("info high.tif")
+    assert "10 in use, aligned high" in printed and "at 65472" in printed
+    assert [line.split()[0] for line in run("info methods").splitlines()] == list(METHODS)
+
+
+def test_the_demo_shows_weave_ahead(run, refused):
+    scores = {line.split()[0]: float(line.split()[1]) for line in run("demo").splitlines()[-3:]}
+    assert scores["weave"] > scores["ppid"] + 2 > scores["bilinear"] + 2
+    assert read_cube("bandweave-demo/cube.hdr").shape == (480, 480, 25)
+    assert "already exists" in refused("demo")
+
+
+@pytest.mark.parametrize("command", ["demosaic", "demo", "info", "view", "simulate", "evaluate", "train", "tune"])
+def test_every_help_has_an_example(run, command):
+    assert f"\n  bandweave {command}" in run(command, "--help")
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, bandweave.cli; sys.exit(bool({'numpy', 'numba', 'torch'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -1,0 +1,139 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import pywt
+import torch
+from inputs import frame, scene
+from PIL import Image
+from safetensors.torch import load_file
+
+from bandweave import InputError, Sensor, demosaic
+from bandweave.networks.weights import Card, load_weights
+from bandweave.training import Recipe, load_recipe, loop, train, tuning
+from bandweave.training.datasets import split_by_scene
+from bandweave.training.losses import channelwise_loss, haar_details
+from bandweave.training.recipe import SHIPPED, Schedule
+
+BRAUERS = Sensor.load("brauers6")
+
+
+def small(architecture="dcnet", steps=6, **changes):
+    settings = {
+        "sensor": "brauers6",
+        "network": {"architecture": architecture}
+        | ({} if architecture in ("resnet3d", "channelwise") else {"width": 16, "blocks": 1}),
+        "data": {"kind": "cubes", "cubes": ["cubes"], "patch": 18, "batch": 4, "validation_patches": 8, "flaws": False},
+        "schedule": {"steps": steps, "warmup_steps": 1, "learning_rate": 0.003},
+    }
+    return Recipe.model_validate(settings | changes)
+
+
+@pytest.fixture
+def cubes(here):
+    Path("cubes").mkdir()
+    for seed in range(3):
+        np.savez(f"cubes/{seed}.npz", cube=scene((40, 40), 8, seed), wavelengths=np.linspace(400, 700, 8))
+
+
+def test_the_haar_transform_equals_pywavelets():
+    image = np.random.default_rng(0).random((16, 24))
+    expected = [band for _, details in pywt.swt2(image, "haar", 2)[::-1] for band in details]
+    np.testing.assert_allclose(haar_details(torch.from_numpy(image)), expected, atol=1e-12)
+
+
+def test_each_channelwise_loss_reaches_only_its_own_network():
+    green, less_red, less_blue = planes = [torch.rand(1, 1, 4, 4, requires_grad=True) for _ in range(3)]
+    loss = channelwise_loss(torch.cat([green - less_red, green, green - less_blue], 1), torch.zeros(1, 3, 4, 4))
+    alone = green.square().mean() + less_red.pow(0.9).mean() + less_blue.pow(0.9).mean()
+    torch.testing.assert_close(torch.autograd.grad(loss, planes), torch.autograd.grad(alone, planes), atol=1e-4, rtol=0)
+
+
+def test_the_bayer_papers_schedule():
+    schedule = load_recipe("channelwise-paper").schedule
+    rates = [
+        schedule.learning_rate * loop._rate_factor(schedule, 100 * epoch, epoch / 200, 100)
+        for epoch in (0, 19, 20, 119, 199)
+    ]
+    assert rates == pytest.approx([0.005, 0.005, 0.0025, 0.005 / 32, 0.005 / 64])
+
+
+def test_no_scene_is_in_both_parts():
+    training, validation = split_by_scene(range(16), 0.3, 0)
+    assert (len(validation), sorted(training + validation)) == (5, list(range(16)))
+
+
+@pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.toml")), ids=lambda path: path.stem)
+def test_every_recipe_builds_its_network(path):
+    recipe = load_recipe(path.stem)
+    assert isinstance(loop._card(recipe, loop._recipe_sensor(recipe, Path())), Card)
+    assert not any(folder in str(recipe.data) for folder in ("kodak", "mcmaster", "cubes/cave"))
+
+
+@pytest.mark.parametrize("architecture", ["weave", "eca", "dcnet", "resnet3d"])
+def test_the_loop_improves_every_multispectral_network(cubes, architecture):
+    done = train(small(architecture, 30), Path("a.safetensors"))
+    assert done.best.psnr > done.before.psnr
+    assert demosaic(frame(BRAUERS), BRAUERS, "a.safetensors").shape == (60, 70, 6)
+
+
+@pytest.mark.parametrize("architecture", ["weave-bayer", "channelwise"])
+def test_the_loop_trains_bayer_networks_on_photographs(here, architecture):
+    for seed in range(3):
+        Image.fromarray((255 * scene((40, 40), 3, seed)).astype(np.uint8)).save(f"{seed}.png")
+    data = {"kind": "rgb", "photos": ["."], "patch": 16, "batch": 4, "validation_patches": 4, "paintings": 0}
+    done = train(small(architecture, 3, sensor="GRBG", data=data), Path("a.safetensors"))
+    assert done.latest != done.before
+    assert np.isfinite(demosaic(frame(Sensor.load("BGGR")), Sensor.load("BGGR"), "a.safetensors")).all()
+
+
+def test_a_killed_run_resumes_to_the_same_weights(cubes, monkeypatch):
+    def kill(share, progress):
+        if progress.step == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    train(small(), Path("whole.safetensors"))
+    with pytest.raises(KeyboardInterrupt):
+        train(small(), Path("resumed.safetensors"), report=kill)
+    assert not Path("resumed.safetensors").exists()
+    with pytest.raises(InputError, match="another recipe"):
+        train(small(seed=1), Path("resumed.safetensors"))
+    steps = []
+    train(small(), Path("resumed.safetensors"), report=lambda share, progress: steps.append(progress.step))
+    assert steps == [4, 5, 6]
+    torch.testing.assert_close(load_file("resumed.safetensors"), load_file("whole.safetensors"), atol=0, rtol=0)
+    assert not list(Path().glob("*.checkpoint"))
+
+
+def test_training_that_harms_hands_back_the_start(cubes):
+    train(small(steps=20), Path("start.safetensors"))
+    done = train(
+        small(start="start.safetensors", schedule=Schedule(steps=3, learning_rate=5, warmup_steps=0)),
+        Path("a.safetensors"),
+    )
+    assert done.best == done.before
+    torch.testing.assert_close(load_file("a.safetensors"), load_file("start.safetensors"), atol=0, rtol=0)
+
+
+def test_train_on_a_users_cubes_within_a_time_budget(run, refused, cubes):
+    printed = run("train dcnet --sensor brauers6 --cubes cubes --minutes 0.005 -o a.safetensors")
+    assert "before" in printed and "after" in printed
+    assert load_weights(Path("a.safetensors"))[1].training["seconds"] >= 0.3
+    assert "brauers6" in run("info a.safetensors")
+    assert "already exists" in refused("train dcnet -o a.safetensors")
+    assert "neither a recipe" in refused("train nothing -o b.safetensors")
+
+
+@pytest.mark.parametrize(("pattern", "warm"), [([[0, 1, 2], [5, 4, 3]], True), ([[0, 1, 0], [2, 0, 3]], False)])
+def test_tune_makes_weights_for_one_sensor(run, monkeypatch, pattern, warm):
+    monkeypatch.setattr(tuning, "_SCENES", {"paintings": 1, "validation_patches": 12})
+    wavelengths = [500 + 40 * band for band in range(np.max(pattern) + 1)]
+    Path("mine.toml").write_text(f"pattern = {pattern}\nwavelengths = {wavelengths}")
+    run("tune --sensor mine.toml --minutes 0.01 -o mine.safetensors")
+    card, sensor = load_weights(Path("mine.safetensors"))[1], Sensor.load("mine.toml")
+    assert card.training["best"]["psnr"] >= card.training["before"]["psnr"]
+    assert ("start" in card.recipe) == warm
+    assert demosaic(frame(sensor), sensor, "mine.safetensors").shape == (60, 70, sensor.bands)
+    with pytest.raises(InputError, match="trained for sensor mine"):
+        demosaic(frame(BRAUERS), BRAUERS, "mine.safetensors")
