@@ -52,6 +52,12 @@ def test_assumptions_and_poor_references_are_reported():
     assert cube.mask[:, -1].all() and not cube.mask[:, 0].any()
 
 
+def test_a_white_that_clips_below_full_scale_is_noticed():
+    white = np.random.default_rng(0).poisson(np.tile(LIGHT, (4, 4))).clip(0, 700).astype(np.uint16)
+    with pytest.warns(InputWarning, match="clipped"):
+        assert Pipeline(SENSOR, "bilinear", white=white)(np.tile(SCENE, (4, 4))).mask.any()
+
+
 def test_a_white_region_in_the_scene_or_in_another_frame():
     with_panel = SCENE.copy()
     with_panel[4:14, 5:16] = 0.5 * LIGHT[4:14, 5:16]

@@ -11,7 +11,7 @@ from inputs import frame
 from scipy.ndimage import correlate
 
 from bandweave import InputError, Sensor, demosaic, mosaic
-from bandweave.rows import blend_row, interleave, lanes, widen
+from bandweave.rows import blend_row, interleave, lanes, mix_bands, widen
 from bandweave.tiles import band_peaks, repeated
 
 
@@ -128,6 +128,20 @@ def test_vector_loops_equal_plain_ones_at_any_length_and_alignment(count, start,
     blend_row(row[:count], values[0], values[1], np.float32(0.25), stream)
     np.testing.assert_allclose(row[:count], (0.75 * values[0] + 0.25 * values[1])[:count], atol=1e-6)
     assert not memory[:start].any() and not memory[start + 3 * count :].any()
+
+
+@given(st.integers(1, 26), st.integers(1, 26), st.integers(1, 150))
+def test_mixing_bands_is_a_matrix_product(outputs, bands, columns):
+    rng = np.random.default_rng(columns)
+    matrix, source = (
+        rng.random((outputs, bands), np.float32),
+        rng.random((bands, 4, columns + 3), np.float32)[:, 1:, 2:-1],
+    )
+    memory = np.zeros((outputs + 1, 5, columns + 2), np.float32)
+    expected = memory.copy()
+    expected[:-1, 1:4, 1:-1] = np.tensordot(matrix, source, 1)
+    mix_bands(matrix, source, memory[:-1, 1:4, 1:-1], bool(columns % 2))
+    np.testing.assert_allclose(memory, expected, rtol=1e-5)
 
 
 def test_classical_methods_never_import_torch():

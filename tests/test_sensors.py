@@ -158,10 +158,13 @@ def test_tables_as_people_save_them(tmp_path, text):
     assert table.values.tolist() == [[0.5, 1], [0.25, 2]]
 
 
+@pytest.mark.parametrize("line", [2, 3, 4])
 @pytest.mark.parametrize("row", ["450,n/a", "450,", '"1,050",0.5'])
-def test_a_doubtful_cell_is_named(tmp_path, row):
-    (tmp_path / "table.csv").write_text(f"nm,r\n400,0.5\n{row}\n500,0.5\n")
-    with pytest.raises(InputError, match="line 3"):
+def test_a_doubtful_cell_is_named(tmp_path, row, line):
+    lines = ["nm,r", "400,0.5", "500,0.5"]
+    lines.insert(line - 1, row)
+    (tmp_path / "table.csv").write_text("\n".join(lines))
+    with pytest.raises(InputError, match=f"line {line}"):
         read_spectra(tmp_path / "table.csv")
 
 

@@ -53,7 +53,7 @@ def test_the_bayer_papers_schedule():
     schedule = load_recipe("channelwise-paper").schedule
     rates = [
         schedule.learning_rate * loop._rate_factor(schedule, 100 * epoch, epoch / 200, 100)
-        for epoch in (0, 19, 20, 119, 199)
+        for epoch in (0, 4, 5, 29, 49)
     ]
     assert rates == pytest.approx([0.005, 0.005, 0.0025, 0.005 / 32, 0.005 / 64])
 

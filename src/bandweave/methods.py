@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+from bandweave.classical.taps import dense_band
 from bandweave.engine import Engine
 from bandweave.errors import InputError, InputWarning
 from bandweave.networks.shipped import shipped_weights
@@ -72,13 +73,18 @@ def prepare(method: str | PathLike[str], sensor: Sensor, device: str | None = No
     if weights := weights_for(name, sensor):
         return Prepared(name, _network(weights, 0, sensor, device, METHODS[name].views))
     if name != DEFAULT_METHOD:
-        remedy = (
-            "use weave" if name.startswith("weave") else f"bandweave train {name} --sensor SENSOR -o FILE makes some"
-        )
-        raise InputError(f"{name} has no weights for {sensor.name} (it serves {METHODS[name].serves}); {remedy}.")
-    message = "weave has no weights for this pattern, so ppid runs; bandweave tune trains a network for it in minutes."
+        raise InputError(_no_weights(name, sensor))
+    fallback = "ppid" if dense_band(sensor.pattern) is None else "guided"
+    message = f"weave has no weights for this pattern, so {fallback} runs; bandweave tune trains some in minutes."
     warnings.warn(message, InputWarning, stacklevel=3)
-    return prepare("ppid", sensor)
+    return prepare(fallback, sensor)
+
+
+def _no_weights(name: str, sensor: Sensor) -> str:
+    if name.startswith("weave"):
+        return f"{name} serves only {METHODS[name].serves}, not {sensor.name}; use weave."
+    command = f"bandweave train {name} --sensor SENSOR --procedural -o mine.safetensors"
+    return f"{name} has no weights for {sensor.name}; make some with: {command}"
 
 
 def weights_for(name: str, sensor: Sensor) -> Path | None:

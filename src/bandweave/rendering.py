@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bandweave.calibration.correction import mix_bands
 from bandweave.cube import Strips
 from bandweave.engine import Engine, StripEngine
 from bandweave.parallel import THREADS, in_parallel, row_ranges
+from bandweave.rows import UNCACHED_VALUES, mix_bands
 from bandweave.sensor.model import Area
 from bandweave.tensors import is_tensor, like_input, output_planes
 
@@ -124,7 +124,7 @@ class Rendering:
                 elif callable(self.then):
                     self.then(source[part], target[part])
                 else:
-                    mix_bands(self.then, source[part], target[part])
+                    mix_bands(self.then, source[part], target[part], out.size > UNCACHED_VALUES)
 
             in_parallel(finish, row_ranges(len(rows), 4 * _CACHED_VALUES // (shape[0] * shape[2])))
 

@@ -8,6 +8,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bandweave.parallel import kernel
@@ -15,6 +16,9 @@ from bandweave.parallel import kernel
 UNCACHED_VALUES = 12_000_000
 """An output with more values than this will not be in the cache when it is next read."""
 _LINE = 16
+_MIXED_BANDS, _MIXED_PIXELS = 6, 64
+"""A block of sums that fills the vector registers."""
+_FUSED = ("contract",)
 _INT = ir.IntType(32)
 
 
@@ -48,6 +52,15 @@ class _Vectors:
         return self.builder.bitcast(
             self.builder.gep(array.data, [index]), ir.VectorType(ir.FloatType(), count).as_pointer()
         )
+
+    def extent(self, argument: int, kind: str) -> Any:
+        """The first of an array's `shape` or `strides`."""
+        array = self.context.make_array(self.types[argument])(self.context, self.builder, self.arguments[argument])
+        return self.builder.extract_value(getattr(array, kind), 0)
+
+    def plane_step(self, argument: int) -> Any:
+        step = self.extent(argument, "strides")
+        return self.builder.sdiv(step, step.type(4))
 
     def load(self, argument: int, index: Any, count: int = _LINE) -> Any:
         return self.builder.load(self.address(argument, index, count), align=4)
@@ -116,6 +129,26 @@ def interleave(phases: np.ndarray, lanes: tuple[int, ...], row: np.ndarray) -> N
 
 
 @intrinsic
+def _mix_lines(typing: Any, weights: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
+    def generate(*site: Any) -> None:
+        v = _Vectors(*site)
+        builder, wide = v.builder, ir.VectorType(ir.FloatType(), _MIXED_PIXELS)
+        sums = [cgutils.alloca_once_value(builder, wide(None)) for _ in range(_MIXED_BANDS)]
+        with cgutils.for_range(builder, v.extent(1, "shape")) as band:
+            values = v.load(1, builder.add(v.arguments[2], builder.mul(band.index, v.plane_step(1))), _MIXED_PIXELS)
+            for output, total in enumerate(sums):
+                weight = v.pick(v.load(0, v.scaled(band.index, _MIXED_BANDS, output), 1), [0] * _MIXED_PIXELS)
+                builder.store(
+                    builder.fadd(builder.load(total), builder.fmul(weight, values, flags=_FUSED), flags=_FUSED), total
+                )
+        for output, total in enumerate(sums):
+            index = builder.add(v.arguments[4], v.scaled(v.plane_step(3), output))
+            builder.store(builder.load(total), v.address(3, index, _MIXED_PIXELS), align=4)
+
+    return numba.void(weights, source, numba.intp, target, numba.intp), generate
+
+
+@intrinsic
 def _stream(typing: Any, target: Any, above: Any, below: Any, share: Any, x: Any, count: Any) -> Any:
     def generate(*site: Any) -> None:
         v, size = _Vectors(*site), len(count)
@@ -168,3 +201,32 @@ def finish_stores(typing: Any) -> Any:
         builder.fence("seq_cst")
 
     return numba.void(), generate
+
+
+def mix_bands(matrix: np.ndarray, source: np.ndarray, target: np.ndarray, stream: bool) -> None:
+    """target = matrix @ source, for (bands, rows, columns) arrays whose rows are contiguous.
+
+    BLAS is slower at a product this thin, and starts threads of its own.
+    """
+    if source.shape[2] < _MIXED_PIXELS:
+        np.einsum("ob,byx->oyx", matrix, source, out=target)
+        return
+    groups = np.zeros((-(-len(matrix) // _MIXED_BANDS) * _MIXED_BANDS, len(source)), np.float32)
+    groups[: len(matrix)] = matrix
+    weights = np.ascontiguousarray(groups.reshape(-1, _MIXED_BANDS, len(source)).swapaxes(1, 2))
+    _mix(weights, source, np.empty((_MIXED_BANDS, source.shape[2]), np.float32), target, stream)
+
+
+@kernel
+def _mix(weights: np.ndarray, source: np.ndarray, mixed: np.ndarray, target: np.ndarray, stream: bool) -> None:
+    weights, mixed, target = borrowed(weights), borrowed(mixed), borrowed(target)
+    outputs, rows, columns = target.shape
+    for y in range(rows):
+        for group in range(len(weights)):
+            for start in range(0, columns, _MIXED_PIXELS):
+                x = min(start, columns - _MIXED_PIXELS)
+                _mix_lines(weights[group], source, y * source.strides[1] // 4 + x, mixed, x)
+            for output in range(group * _MIXED_BANDS, min((group + 1) * _MIXED_BANDS, outputs)):
+                done = mixed[output % _MIXED_BANDS]
+                blend_row(target[output, y], done, done, np.float32(0), stream)
+    finish_stores()

@@ -4,6 +4,7 @@ import csv
 import re
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from bandweave.files import read_text
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_SPACED_THOUSANDS = re.compile(r"(?<=^\d) (?=\d{3}\b)")
+_COMMENT = re.compile(r'[ "]*#(?![A-Z]+[/!?])')
+"""A spreadsheet's errors, such as #DIV/0!, are not comments."""
 _SPECTRAL_HEADING = re.compile(r"wave|lambda|λ|^wl\b|^\(?(nm|[uµμ]m)\b", re.IGNORECASE)
 
 
@@ -26,7 +30,7 @@ class NumberTable(NamedTuple):
 def read_numbers(path: Path) -> NumberTable:
     """The block of numbers in a CSV file. Titles, comments, empty rows and columns, and row labels are skipped."""
     lines = [(n, line) for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip(' \t,;|"')]
-    lines = [(n, line) for n, line in lines if not line.lstrip(' "').startswith("#")]
+    lines = [(n, line) for n, line in lines if not _COMMENT.match(line)]
     separator = _separator([line for _, line in lines])
     try:
         rows = [(n, _cells(line, separator)) for n, line in lines]
@@ -36,12 +40,14 @@ def read_numbers(path: Path) -> NumberTable:
     if not numeric:
         raise InputError(f"{path} holds no rows of numbers; give a table with commas, semicolons or tabs.")
     first, last = numeric[0], numeric[-1]
-    # Columns may be headed by numbers, as in "nm,450,550", over rows that start with one.
-    if first < last and any(
-        a and _value(a) is None and _value(b) is not None
-        for a, b in zip(rows[first][1][:1], rows[first + 1][1][:1], strict=True)
-    ):
+    # Columns may be headed by numbers, as in "nm,450,550".
+    if first < last and _SPECTRAL_HEADING.search(rows[first][1][0]):
         first += 1
+    # A row at either end with a spoilt cell is data to complain of, not a heading or a footer to skip.
+    while first and _is_spoilt(rows[first - 1][1], rows[first][1]):
+        first -= 1
+    while last + 1 < len(rows) and _is_spoilt(rows[last + 1][1], rows[last][1]):
+        last += 1
     body = rows[first : last + 1]
     columns = sorted({c for _, cells in body for c, cell in enumerate(cells) if _value(cell) is not None})
     above = rows[first - 1][1] if first else []
@@ -51,7 +57,9 @@ def read_numbers(path: Path) -> NumberTable:
     for (line, _), row in zip(body, texts, strict=True):
         for text in row:
             if _value(text) is None:
-                raise InputError(f"{path}, line {line}: {text or 'an empty cell'!r} is not a number; correct it.")
+                raise InputError(
+                    f"{path}, line {line}: {repr(text) if text else 'an empty cell'} is not a number; correct it."
+                )
             if points and _THOUSANDS.fullmatch(text):
                 raise InputError(f"{path}, line {line}: {text!r} is ambiguous; save it without thousands separators.")
     percent = any("%" in text for text in (*headings, *texts[0]))
@@ -106,6 +114,17 @@ def _mostly_numbers(cells: list[str]) -> bool:
     return bool(filled) and 2 * sum(_value(cell) is not None for cell in filled) > len(filled)
 
 
+def _is_spoilt(cells: list[str], neighbour: list[str]) -> bool:
+    start = next((column for column, cell in enumerate(neighbour) if _value(cell) is not None), 0)
+    return len(cells) == len(neighbour) and _value(cells[start]) is not None
+
+
 def _value(cell: str) -> float | None:
-    text = cell.removesuffix("%").strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    text = (
+        _SPACED_THOUSANDS.sub("", normalize("NFKC", cell))
+        .removesuffix("%")
+        .strip()
+        .replace(",", ".")
+        .replace("\N{MINUS SIGN}", "-")
+    )
     return float(text) if _NUMBER.fullmatch(text) else None

@@ -11,8 +11,6 @@ from bandweave.sensor import Sensor
 from bandweave.sensor.model import Correction
 
 Choice = Literal["auto", "none", "reflectance", "irradiance"]
-_RUN = 400
-"""Pixels in one matrix product: few enough that BLAS stays on the calling thread."""
 _CURVE_STEPS = 65535
 
 
@@ -27,13 +25,6 @@ def choose_correction(sensor: Sensor, choice: str, is_reflectance: bool) -> Corr
     if choice == "irradiance" and is_reflectance:
         raise InputError("The irradiance matrix takes counts, not reflectance; leave out the white reference.")
     return correction
-
-
-def mix_bands(matrix: np.ndarray, bands: np.ndarray, out: np.ndarray) -> None:
-    """out = matrix @ bands, for (bands, rows, columns) arrays whose rows are contiguous."""
-    for left in range(0, bands.shape[2], _RUN):
-        run = np.s_[:, :, left : left + _RUN]
-        np.matmul(matrix, bands[run].swapaxes(0, 1), out=out[run].swapaxes(0, 1))
 
 
 def srgb_curve(linear: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ def load_references(
     groups: list[tuple[Reference, list[int]]] = []
     for frame in _frames(source, role, layout):
         frame = replace(frame, exposure_ms=exposure_ms or frame.exposure_ms, saturation=saturation or frame.saturation)
-        level = frame.saturation_level()
+        level = frame.saturation_level() or (None if role == "dark" else _clipping_level(frame.data))
         saturated = frame.data >= (np.inf if level is None else level)
         for total, count in groups:
             if same_exposure(total.frame.exposure_ms, frame.exposure_ms) and total.frame.gain_db == frame.gain_db:
@@ -109,14 +109,21 @@ def dark_shares(darks: Sequence[Reference], frame: Frame) -> tuple[tuple[Referen
     if same_exposure(nearest[0], exposure):
         return ((timed[nearest[0]], 1.0),)
     if len(timed) == 1:
-        message = (
-            f"The dark was exposed for {nearest[0]:g} ms and {frame.name} for {exposure:g} ms; add a dark to match."
-        )
+        message = f"The dark was exposed for {nearest[0]:g} ms and a frame for {exposure:g} ms; add a dark to match."
         warnings.warn(message, InputWarning, stacklevel=2)
         return ((darks[0], 1.0),)
     a = nearest[0]
     b = next((time for time in nearest if (time - exposure) * (a - exposure) < 0), nearest[1])
     return (timed[a], (b - exposure) / (b - a)), (timed[b], (exposure - a) / (b - a))
+
+
+def _clipping_level(counts: np.ndarray) -> float | None:
+    """The maximum of noisy counts that pile up there, as they do where a sensor clips below full scale."""
+    if counts.dtype.kind == "f":
+        return None
+    levels, tally = np.unique(counts[::3], return_counts=True)
+    noisy = levels.size > 8 and levels[-1] - levels[-8] <= 16 * np.diff(levels).min()
+    return float(levels[-1]) if noisy and tally[-1] > max(10 * tally[-8:-1].max(), 0.001 * tally.sum()) else None
 
 
 def _frames(source: Any, role: str, layout: BufferLayout | None) -> Iterator[Frame]:

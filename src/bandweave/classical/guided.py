@@ -3,7 +3,7 @@
 import numpy as np
 
 from bandweave.classical.ppid import PanchromaticEstimator
-from bandweave.classical.taps import band_lattice
+from bandweave.classical.taps import dense_band
 from bandweave.engine import Strip, StripEngine
 from bandweave.parallel import kernel
 from bandweave.sensor import Sensor
@@ -30,11 +30,9 @@ class Guided(StripEngine):
 
     def __init__(self, sensor: Sensor) -> None:
         super().__init__(sensor)
-        lattices = [band_lattice(sensor.pattern, band) for band in range(sensor.bands)]
-        dense = [band for band, lattice in enumerate(lattices) if lattice and lattice[2:] == (2, 2, True)]
-        self.dense = dense[0] if dense else None
+        self.dense = dense_band(sensor.pattern)
         self.panchromatic = PanchromaticEstimator(sensor.pattern)
-        self.halo = 2 + (-(-_STEERING_MARGIN // min(sensor.period)) if dense else 0)
+        self.halo = 2 + (-(-_STEERING_MARGIN // min(sensor.period)) if self.dense is not None else 0)
         self.reach = self.halo + self.panchromatic.margin
 
     def measure(self, frame: np.ndarray) -> np.ndarray:

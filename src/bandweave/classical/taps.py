@@ -45,6 +45,12 @@ def band_lattice(pattern: np.ndarray, band: int) -> Lattice | None:
     return None
 
 
+def dense_band(pattern: np.ndarray) -> int | None:
+    """The band that fills every second pixel, like a chessboard's white, if there is one."""
+    lattices = (band_lattice(pattern, band) for band in range(pattern.max() + 1))
+    return next((band for band, lattice in enumerate(lattices) if lattice and lattice[2:] == (2, 2, True)), None)
+
+
 def tent(pattern: np.ndarray, band: int) -> np.ndarray:
     """The band's interpolation kernel over offsets of less than a tile."""
     m, n = pattern.shape

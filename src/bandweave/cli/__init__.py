@@ -1,5 +1,6 @@
 """The command: it parses, calls and prints. Each subcommand imports what it needs only when it runs."""
 
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -47,6 +48,8 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Leaving by an exception removes half-written files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with warnings.catch_warnings():
         warnings.simplefilter("always", InputWarning)
         warnings.showwarning = show_warning()

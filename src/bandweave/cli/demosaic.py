@@ -21,20 +21,28 @@ _AREA = "ROW,COLUMN,HEIGHT,WIDTH"
 
 
 def demosaic(
-    frames: Annotated[list[Path], Argument(help="Frame files, folders or globs.", show_default=False)],
+    frames: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Frame files, folders or globs.", show_default=False)
+    ],
     output: Annotated[
         Path, Option("--output", "-o", help="A .hdr (ENVI), .tif or .npy file; for many frames, a folder.")
     ],
     sensor: options.OptionalSensor = None,
     filter_set: options.FilterSet = None,
     method: options.Method = "weave",
-    dark: Annotated[list[Path] | None, Option(help="Dark frames, or a folder of them. Repeatable.")] = None,
-    white: Annotated[list[Path] | None, Option(help="Frames of a white panel, for reflectance. Repeatable.")] = None,
+    dark: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Dark frames, or a folder of them. Repeatable.")
+    ] = None,
+    white: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Frames of a white panel, for reflectance. Repeatable.")
+    ] = None,
     white_region: Annotated[
         str | None, Option(metavar=_AREA, help="Where the panel is: in --white, or else in each frame.")
     ] = None,
     panel: Annotated[str | None, Option(metavar="NUMBER|CSV", help="The panel's reflectance. Default: 1.")] = None,
-    flat: Annotated[list[Path] | None, Option(help="Evenly lit frames, to remove vignetting. Repeatable.")] = None,
+    flat: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Evenly lit frames, to remove vignetting. Repeatable.")
+    ] = None,
     exposure: Annotated[
         float | None, Option(metavar="MS", help="The frames' exposure, if their files lack it.")
     ] = None,
@@ -94,7 +102,9 @@ def demosaic(
     layout, storage = options.buffer_layout(size, pixel_format), Storage(dtype, interleave, split_bands)
     paths = [path for source in frames for path in frame_paths(source)]
     many = len(paths) > 1 or paths != frames or len(FrameFile(paths[0], layout)) > 1
-    single = output.suffix.lower() in SUFFIXES or not (many or format or scheduler or output.is_dir())
+    single = output.suffix.lower() in SUFFIXES or not (
+        many or format or scheduler or output.is_dir() or not output.suffix
+    )
     if single:
         storage.check(output)
         refuse_existing(*storage.files(output, 1), overwrite=overwrite)

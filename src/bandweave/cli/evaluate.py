@@ -13,7 +13,10 @@ from bandweave.errors import InputError
 
 def evaluate(
     sources: Annotated[
-        list[Path], Argument(help="Scenes, RGB photographs or real frames, or folders of them.", show_default=False)
+        list[Path],
+        Argument(
+            metavar="PATH...", help="Scenes, RGB photographs or real frames, or folders of them.", show_default=False
+        ),
     ],
     sensor: options.SensorName,
     methods: Annotated[

@@ -35,10 +35,14 @@ Device = Annotated[
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing outputs.")]
 Seed = Annotated[int, Option(min=0, help="For everything random.")]
-Photos = Annotated[list[Path] | None, Option(help="A folder of photographs to take structure from. Repeatable.")]
+Photos = Annotated[
+    list[Path] | None, Option(metavar="PATH", help="A folder of photographs to take structure from. Repeatable.")
+]
 Cubes = Annotated[
     list[Path] | None,
-    Option(help="Scenes of reflectance (CAVE, .mat, ENVI, TIFF, .npz), or a folder of them. Repeatable."),
+    Option(
+        metavar="PATH", help="Scenes of reflectance (CAVE, .mat, ENVI, TIFF, .npz), or a folder of them. Repeatable."
+    ),
 ]
 Illuminant = Annotated[str, Option(metavar="LIGHT", help="E (even), A, D65, F12, or a CSV spectrum.")]
 Shift = Annotated[

@@ -2,10 +2,10 @@
 
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt
 
 from bandweave.errors import InputError
 from bandweave.sensor.model import Correction, Sensor
@@ -15,7 +15,9 @@ from bandweave.toml_files import Table, read_toml
 
 class Crosstalk(Table):
     matrix: str | list[list[float]]
-    kind: Literal["reflectance", "irradiance"] = "reflectance"
+    kind: Annotated[Literal["reflectance", "irradiance"], BeforeValidator(lambda kind: str(kind).lower())] = (
+        "reflectance"
+    )
     wavelengths: list[float] | None = None
     fwhm: list[float] | None = None
 
@@ -64,7 +66,9 @@ def _sensor(described: Description, path: Path) -> Sensor:
         tile.pattern,
         wavelengths,
         fwhm=fwhm,
-        responses=_responses(path.parent / described.responses, tile.bands, names) if described.responses else None,
+        responses=_responses(path.parent / described.responses, tile.bands, names, wavelengths)
+        if described.responses
+        else None,
     )
     return Sensor(
         tile.pattern,
@@ -80,8 +84,10 @@ def _sensor(described: Description, path: Path) -> Sensor:
     )
 
 
-def _responses(path: Path, bands: int, names: tuple[str, ...] | None) -> tuple[np.ndarray, np.ndarray]:
-    """Columns are matched by their headings where those are the bands' names or numbers, else by order."""
+def _responses(
+    path: Path, bands: int, names: tuple[str, ...] | None, wavelengths: list[float] | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Columns are matched by their headings where those are the bands' names, wavelengths or numbers, else by order."""
     nm, (headings, values, _) = read_spectra(path)
     if len(headings) != bands:
         raise InputError(
@@ -89,7 +95,10 @@ def _responses(path: Path, bands: int, names: tuple[str, ...] | None) -> tuple[n
         )
     found = [heading.lower() for heading in headings]
     numbers = [int(match[1]) for heading in found if (match := re.fullmatch(r"\D*(\d{1,3})", heading))]
-    if names and len(set(found)) == bands and sorted(found) == sorted(name.lower() for name in names):
+    centres = [float(match[1]) for heading in found if (match := re.fullmatch(r"\D*(\d+\.?\d*)\s*(nm)?", heading))]
+    if wavelengths and len(set(centres)) == bands and sorted(centres) == sorted(wavelengths):
+        values = values[:, [centres.index(centre) for centre in wavelengths]]
+    elif names and len(set(found)) == bands and sorted(found) == sorted(name.lower() for name in names):
         values = values[:, [found.index(name.lower()) for name in names]]
     elif sorted(numbers) in (list(range(bands)), list(range(1, bands + 1))):
         values = values[:, np.argsort(numbers)]

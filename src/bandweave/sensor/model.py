@@ -133,7 +133,11 @@ class Sensor:
     def fingerprint(self) -> str:
         """A digest of everything that can change a result."""
         parts = [self.pattern, self.wavelengths, self.fwhm, *(self.responses or ()), self.size, self.area]
-        parts += [self.period, self.bit_depth, *(correction.matrix for correction in self.corrections)]
+        parts += [
+            self.period,
+            self.bit_depth,
+            *(v for c in self.corrections for v in (c.kind, c.matrix, c.wavelengths, c.fwhm)),
+        ]
         return hashlib.sha256(b"|".join(b"" if p is None else np.asarray(p).tobytes() for p in parts)).hexdigest()
 
     def correction(self, kind: str) -> Correction | None:
@@ -147,7 +151,7 @@ class Sensor:
     def flipped(self, shape: tuple[int, ...] | None = None, *, rows: bool = False, columns: bool = False) -> Self:
         """The sensor for frames stored upside down (`rows`) or mirrored (`columns`).
 
-        A sensor with no active area needs the frames' `shape`, which decides the phase.
+        A sensor with no active area needs the frames' `shape`, which decides the phase and is then the only one served.
         """
         size = self.size or shape
         if size is None:
@@ -157,7 +161,7 @@ class Sensor:
         for axis in np.flatnonzero([rows, columns]).tolist():
             pattern = np.roll(np.flip(pattern, axis), area[axis + 2], axis)
             area[axis] = size[axis] - area[axis] - area[axis + 2]
-        return self._with(pattern=pattern, area=self.area and Area(*area))
+        return self._with(pattern=pattern, area=Area(*area), size=(size[0], size[1]))
 
     def offset_by_size(self, shape: tuple[int, ...]) -> tuple[int, int] | None:
         """Where a frame starts that has the size of the whole sensor or of its active area; else None."""

@@ -30,6 +30,11 @@ def split_by_scene(scenes: Sequence[T], share: float, seed: int) -> tuple[list[T
 def make_sources(recipe: Recipe, sensor: Sensor, root: Path) -> tuple[Source, Source]:
     """The training and validation sources. Relative paths are under `root`."""
     data = recipe.data
+    for path in filter(None, (*data.photos, *data.cubes, data.spectra)):
+        if not (root / path).exists():
+            raise InputError(
+                f"The recipe's data {root / path} is missing; give --data, --photos, --cubes or --procedural."
+            )
     photos = split_by_scene(find_photos([root / p for p in data.photos]), data.validation_share, 0)
     cubes = split_by_scene(_find_cubes(data, root), data.validation_share, 0)
     if data.kind == "cubes" and not cubes[1]:

@@ -111,7 +111,8 @@ class CubePatches(Source):
     def __init__(self, cubes: Sequence[np.ndarray], sensor: Sensor, *, flaws: bool) -> None:
         self.cubes, self.sensor, self.flaws = cubes, sensor, flaws
         self.levels = [np.maximum(np.abs(cube).mean((0, 1)), 1e-6) for cube in cubes]
-        self.pixels = sum(cube.shape[0] * cube.shape[1] for cube in cubes)
+        # An epoch sees each of the four quarter turns.
+        self.pixels = 4 * sum(cube.shape[0] * cube.shape[1] for cube in cubes)
 
     def draw(self, rng: Generator, shape: tuple[int, int]) -> Patch:
         index = int(rng.integers(len(self.cubes)))
@@ -130,7 +131,8 @@ class RgbPatches(Source):
         self, photos: Sequence[np.ndarray], paintings: Sequence[np.ndarray], sensor: Sensor, *, flaws: bool
     ) -> None:
         self.photos, self.paintings, self.sensor, self.flaws = photos, paintings, sensor, flaws
-        self.pixels = sum(photo.shape[0] * photo.shape[1] for photo in photos) or None
+        # An epoch sees each of the tile's four shifts.
+        self.pixels = 4 * sum(photo.shape[0] * photo.shape[1] for photo in photos) or None
         self.means = {id(picture): picture[::4, ::4].mean((0, 1)) / 255 for picture in (*photos, *paintings)}
 
     def draw(self, rng: Generator, shape: tuple[int, int]) -> Patch:
