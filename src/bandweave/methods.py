@@ -35,7 +35,7 @@ class Method:
 METHODS = {
     "weave": Method("The default network, which adapts to the sensor", _WEAVE_TILES),
     "weave-fast": Method("A smaller weave", "5x5, 4x4, Bayer"),
-    "weave-best": Method("The mean of weave over four turned views of the frame", _WEAVE_TILES, views=4),
+    "weave-best": Method("The mean of weave over four mirrored views of the frame", _WEAVE_TILES, views=4),
     "eca": Method(
         "The multispectral paper's channel-attention network",
         "paper25",
