@@ -1,11 +1,14 @@
 import errno
+import os
 import shutil
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import tifffile
+from distributed import Client, LocalCluster
 from inputs import counts
 
 from bandweave import InputError, Pipeline, Sensor, batch, demosaic
@@ -90,8 +93,6 @@ def test_a_full_disk_stops_the_run_and_a_rerun_finishes_it(run, monkeypatch):
 
 
 def test_a_cluster_that_loses_a_worker_writes_the_same_files(here):
-    from distributed import Client, LocalCluster
-
     record("in", 12, (200, 200))
     pipeline = Pipeline(SENSOR, "ppid", dark=np.full((200, 200), 2, np.uint16))
     assert {outcome.status for outcome in batch.run(pipeline, batch.plan(["in"], "local"))} == {"written"}
@@ -103,10 +104,6 @@ def test_a_cluster_that_loses_a_worker_writes_the_same_files(here):
     }
     settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, Client(cluster) as client:
-        import os
-
-        import psutil
-
         victim = psutil.Process(next(iter(client.run(os.getpid).values())))
         statuses = Counter()
         for outcome in batch.run(pipeline, batch.plan(["in"], "remote"), scheduler=cluster.scheduler_address):

@@ -58,6 +58,11 @@ def test_a_white_that_clips_below_full_scale_is_noticed():
         assert Pipeline(SENSOR, "bilinear", white=white)(np.tile(SCENE, (4, 4))).mask.any()
 
 
+def test_stray_counts_in_a_dark_are_not_hot_pixels():
+    black = (np.random.default_rng(0).random(SHAPE) < 0.02).astype(np.uint8)
+    assert not Pipeline(SENSOR, "bilinear", dark=black)(black + 50).mask.any()
+
+
 def test_a_white_region_in_the_scene_or_in_another_frame():
     with_panel = SCENE.copy()
     with_panel[4:14, 5:16] = 0.5 * LIGHT[4:14, 5:16]

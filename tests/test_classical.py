@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import pywt
 from hypothesis import given
 from hypothesis import strategies as st
 from inputs import frame
@@ -47,8 +48,6 @@ def test_difference_follows_its_formula():
 
 
 def test_dwt_swaps_the_haar_details_of_each_polyphase_image():
-    import pywt
-
     sensor = Sensor.load("brauers6")
     raw = frame(sensor, (32, 36))
     approximation = pywt.dwt2(weighted_bilinear(raw, sensor, 4)[0::2, 2::3], "haar")[0]

@@ -1,4 +1,5 @@
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -55,8 +56,6 @@ def test_a_short_data_file_gives_both_sizes(tmp_path):
 
 
 def test_absurd_sizes_are_refused_before_reading(tmp_path):
-    import zlib
-
     header = b"IHDR" + struct.pack(">IIBBBBB", 900_000, 900_000, 8, 0, 0, 0, 0)
     real = imagecodecs.png_encode(RAW)
     (tmp_path / "a.png").write_bytes(real[:12] + header + struct.pack(">I", zlib.crc32(header)) + real[33:])

@@ -4,6 +4,7 @@ import csv
 import shutil
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pytest
 from inputs import counts, scene
@@ -140,7 +141,5 @@ def test_the_comparison_page_shows_its_tables_and_figures(run, visit):
 
 
 def test_cubes_and_sensors_display_as_pictures_in_jupyter():
-    import imagecodecs
-
     assert imagecodecs.png_decode(Cube(DATA)._repr_png_()).shape == (150, 200, 3)
     assert imagecodecs.png_decode(Sensor([[0, 1]])._repr_png_()).std() > 0

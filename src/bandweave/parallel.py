@@ -23,6 +23,10 @@ _WORKER_NAME = "bandweave-kernel"
 # Everything but the assumption that values are finite.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
+# glibc maps fresh pages for any block larger than the largest it has seen freed, up to 32 MB. After one
+# such block, each strip's temporary arrays reuse the last strip's memory.
+np.empty(31 * 2**20, np.uint8)
+
 
 def kernel(function: F) -> F:
     return numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
@@ -30,9 +34,6 @@ def kernel(function: F) -> F:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    # glibc maps fresh pages for any block larger than the largest it has seen freed, up to 32 MB. After one
-    # such block, each strip's temporary arrays reuse the last strip's memory.
-    np.empty(31 * 2**20, np.uint8)
     return ThreadPoolExecutor(THREADS, thread_name_prefix=_WORKER_NAME)
 
 

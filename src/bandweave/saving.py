@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bandweave.cube import StreamedCube
 from bandweave.errors import InputError
-from bandweave.io.cube_writer import Storage, mask_path, write_cube
+from bandweave.io.cube_writer import Storage, companion_path, mask_path, write_cube
 from bandweave.io.envi import find_header
 from bandweave.report.quicklook import Preview
 
@@ -39,7 +39,7 @@ class Output:
 
 
 def preview_path(path: Path) -> Path:
-    return path.with_name(f"{path.stem}.preview.png")
+    return companion_path(path, "preview.png")
 
 
 def protect(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:

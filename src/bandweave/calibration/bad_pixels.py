@@ -11,13 +11,16 @@ DEFECTIVE, SATURATED = 1, 2
 _AGREEING = 5
 """Of the eight nearest samples at the same position, this many must make a sample an outlier."""
 _SEARCH_TILES = 2
+_STRAY_COUNTS = 4
 
 
-def hot_pixels(dark: np.ndarray, period: tuple[int, int]) -> np.ndarray:
+def hot_pixels(dark: np.ndarray, period: tuple[int, int], *, counts: bool) -> np.ndarray:
     """Samples of a dark frame that exceed their neighbours by ten times the noise, and by a quarter of the level."""
     sparse = dark[:: max(1, len(dark) // 128)]
     steps = np.abs(np.diff(sparse)) if dark.shape[1] > 1 else np.zeros(1)
     excess = max(10 * np.nanmedian(steps), 5 * np.nanquantile(steps, 0.9), np.nanmedian(np.abs(sparse)) / 4)
+    # A dark that is clipped at zero shows no noise but a stray count here and there.
+    excess = max(excess, _STRAY_COUNTS * counts)
     return _outvoted(dark - excess > other for other in _neighbours(dark, period))
 
 

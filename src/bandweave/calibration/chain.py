@@ -164,7 +164,9 @@ class Calibration:
 
     @cached_property
     def _hot(self) -> list[np.ndarray]:
-        return [hot_pixels(dark.frame.data, self.sensor.period) for dark in self.darks]
+        return [
+            hot_pixels(dark.frame.data, self.sensor.period, counts=dark.stored_type.kind != "f") for dark in self.darks
+        ]
 
     def _defects(self, placement: Placement, tile: Sensor, use_flat: bool, use_white: bool) -> np.ndarray:
         """A pixel that is hot in any dark is never trusted."""

@@ -63,8 +63,13 @@ def band_path(path: Path, band: int) -> Path:
     return path.with_stem(f"{path.stem}.band{band:02d}")
 
 
+def companion_path(path: Path, ending: str) -> Path:
+    """A name that differs from that for the same cube in another format."""
+    return path.with_name(f"{path.stem if path.suffix.lower() == '.hdr' else path.name}.{ending}")
+
+
 def mask_path(path: Path) -> Path:
-    return path.with_name(f"{path.stem}.mask.tif" if path.suffix.lower() == ".hdr" else f"{path.name}.mask.tif")
+    return companion_path(path, "mask.tif")
 
 
 class _Raster(NamedTuple):

@@ -31,6 +31,11 @@ class TiffFrames:
             self.pages = [n for n, page in enumerate(self.tiff.pages) if not page.aspage().subfiletype & 5]
             if '"bandweave"' in self.tiff.pages.first.description:
                 raise finished_cube(path, self.tiff.pages.first.shape)
+            # tifffile stores a (rows, columns, bands) array as one narrow page a row.
+            if (bands := self.tiff.pages.first.imagewidth) < min(
+                len(self.pages), _FEWEST_COLUMNS
+            ) and self.tiff.is_shaped:
+                raise finished_cube(path, (len(self.pages), self.tiff.pages.first.imagelength, bands))
         self.count = len(self.pages)
 
     def read(self, index: int) -> Frame:

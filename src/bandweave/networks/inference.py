@@ -114,7 +114,7 @@ class NetworkEngine(Engine):
                 self.network.write(raw, self.seen_sensor, levels, self.alignment.bands[bands], part, out, corner)
 
         blocks = self._blocks(frame.shape, top, out.shape[1])
-        if self.device.type != "cpu" or len(blocks) < THREADS:
+        if self.device.type != "cpu" or 2 * len(blocks) <= THREADS:
             for block in blocks:
                 compute(block)
         else:
@@ -130,7 +130,7 @@ class NetworkEngine(Engine):
             if self.device.type == "cpu" and rows * shape[1] > (8 * reach) ** 2 * m * n:
                 pixels = min(pixels, -(-rows * shape[1] // THREADS))
             row_runs = row_ranges(rows, max(int(1.3 * pixels**0.5), pixels // shape[1]), m, threads=1)
-            threads = THREADS if len(row_runs) % THREADS and self.device.type == "cpu" else 1
+            threads = max(1, THREADS // len(row_runs)) if self.device.type == "cpu" else 1
             column_runs = row_ranges(shape[1], pixels // len(row_runs[0]) + n, n, threads)
 
         def around(start: int, length: int, size: int, period: int, shift: int) -> tuple[int, int]:

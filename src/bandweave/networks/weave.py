@@ -99,6 +99,8 @@ class Weave(Network):
         gated: bool = True,
     ) -> None:
         super().__init__(pattern)
+        if rank < 2 or stages < 1:
+            raise ValueError("it needs a rank of 2 or more, and a stage")
         positions = pattern.size
         self.period = (pattern.shape[0], pattern.shape[1])
         self.rank, self.gated = rank, gated

@@ -57,7 +57,11 @@ class Card(BaseModel):
         try:
             if not all(0 <= number <= 1024 for number in numbers):
                 raise ValueError("sizes must be from 0 to 1024")
-            if np.prod([max(number, 1) for number in numbers], dtype=float) * max(numbers, default=1) > MAX_PARAMETERS:
+            # Two 3x3 convolutions a block, each of the width squared.
+            if (
+                18 * np.prod([max(number, 1) for number in numbers], dtype=float) * max(numbers, default=1)
+                > MAX_PARAMETERS
+            ):
                 raise ValueError("the network would be too large")
             network = architecture(pattern, **self.options)
         except InputError:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 
 from bandweave.sensor import Sensor, mosaic
 from bandweave.sensor.profile import band_profiles
@@ -15,6 +16,7 @@ from bandweave.simulation.scenes import Synthesiser, busiest, random_crop
 from bandweave.tiles import repeated
 
 Generator = np.random.Generator
+_BLAS = ThreadpoolController().select(internal_api="openblas")
 
 
 class Patch(NamedTuple):
@@ -41,7 +43,9 @@ class Source(ABC):
     def draw(self, rng: Generator, shape: tuple[int, int]) -> Patch: ...
 
     def batch(self, rng: Generator, count: int, shape: tuple[int, int], device: torch.device) -> Batch:
-        *arrays, sensors = zip(*(self.draw(rng, shape) for _ in range(count)), strict=True)
+        # NumPy's BLAS threads would go on spinning, and take the cores from the training step.
+        with _BLAS.limit(limits=1):
+            *arrays, sensors = zip(*(self.draw(rng, shape) for _ in range(count)), strict=True)
         raw, truth, levels = (torch.from_numpy(np.stack(a, dtype=np.float32)).to(device) for a in arrays)
         return Batch(raw, truth, levels, list(sensors))
 
