@@ -8,7 +8,7 @@ import pytest
 import pywt
 from hypothesis import given
 from hypothesis import strategies as st
-from inputs import frame
+from inputs import frame, scene
 from scipy.ndimage import correlate
 
 from bandweave import InputError, Sensor, demosaic, mosaic
@@ -101,13 +101,28 @@ def test_hqli_has_the_published_kernels():
         demosaic(impulse, Sensor.load("paper25"), "hqli")
 
 
-@pytest.mark.parametrize("method", ["btes", "guided"])
-def test_edge_sensing_methods_keep_an_edge_better_than_bilinear(method):
-    sensor = Sensor.load("monno5")
-    rows, columns = np.indices((64, 64))
-    truth = np.where(rows + columns > 63, 1, 0.2)[..., None] * np.linspace(0.5, 1, 5)
-    own, bilinear = (np.square(demosaic(mosaic(truth, sensor), sensor, m) - truth).mean() for m in (method, "bilinear"))
-    assert own < bilinear
+def test_btes_follows_its_formula():
+    sensor = Sensor.load("RGGB")
+    raw = frame(sensor, (30, 30))
+    x, p = raw / band_peaks(raw, sensor.pattern).max(), np.array([14, 16])
+    total = weights = 0
+    for a in np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]):
+        c = a[::-1]
+        along = abs(x[*p + 3 * a] - x[*p + a]) + abs(x[*p - a] - x[*p + a])
+        beside = abs(x[*p + 2 * a + c] - x[*p + c]) + abs(x[*p + 2 * a - c] - x[*p - c])
+        weight = 1 / (1 / 255 + along + beside / 2)
+        total, weights = total + weight * raw[*p + a], weights + weight
+    assert demosaic(raw, sensor, "btes")[*p, 1] == pytest.approx(total / weights, rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["monno5", "paper25"])
+def test_guided_carries_the_guides_detail_into_every_band(name):
+    sensor = Sensor.load(name)
+    truth = scene((64, 64), 1) * np.linspace(0.5, 1, sensor.bands)
+    own, bilinear = (
+        np.square(demosaic(mosaic(truth, sensor), sensor, m) - truth).mean() for m in ("guided", "bilinear")
+    )
+    assert own < 0.5 * bilinear
 
 
 def test_binned_averages_repeated_bands():

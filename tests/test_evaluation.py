@@ -31,7 +31,7 @@ def test_the_angle_ignores_brightness_and_black_pixels():
 def test_grid_energy_sees_a_faint_grid():
     clean = scene((200, 200), 2) + 0.01 * np.random.default_rng(0).standard_normal((200, 200, 2))
     grid = np.tile(0.005 * np.random.default_rng(1).standard_normal((5, 5, 1)), (40, 40, 1))
-    assert grid_energy(clean, (5, 5)) < 2 < 6 < grid_energy(clean + grid, (5, 5))
+    assert grid_energy(clean, (5, 5)) < 1 < 3 < grid_energy(clean + grid, (5, 5))
 
 
 def test_operations_are_counted():

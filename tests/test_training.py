@@ -43,7 +43,9 @@ def test_the_haar_transform_equals_pywavelets():
 
 
 def test_each_channelwise_loss_reaches_only_its_own_network():
-    green, less_red, less_blue = planes = [torch.rand(1, 1, 4, 4, requires_grad=True) for _ in range(3)]
+    green, less_red, less_blue = planes = [
+        torch.linspace(0.1, top, 16).view(1, 1, 4, 4).requires_grad_() for top in (1, 2, 3)
+    ]
     loss = channelwise_loss(torch.cat([green - less_red, green, green - less_blue], 1), torch.zeros(1, 3, 4, 4))
     alone = green.square().mean() + less_red.pow(0.9).mean() + less_blue.pow(0.9).mean()
     torch.testing.assert_close(torch.autograd.grad(loss, planes), torch.autograd.grad(alone, planes), atol=1e-4, rtol=0)

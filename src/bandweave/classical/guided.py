@@ -12,6 +12,8 @@ from bandweave.tiles import band_peaks, from_planes, repeated, window
 EPSILON = 1e-5
 SPARSE_EPSILON = 1e-4
 """With no dense band, a window may hold only four samples, and their slope needs more restraint."""
+_STEEPEST = 4
+"""A band changes at most this many times as fast as the guide, each relative to its peak."""
 _STEERING_MARGIN = 5
 
 
@@ -21,8 +23,8 @@ class Guided(StripEngine):
     Notes
     -----
     Where a band fills every second pixel, it is the guide, interpolated by a Gaussian kernel steered along
-    edges. Otherwise PPID's panchromatic image is. The window spans two tiles (9x9 for a period of 4), and
-    the samples are written back.
+    edges. Otherwise PPID's panchromatic image is. The window spans two tiles (9x9 for a period of 4),
+    slopes are limited, and the samples are written back.
     """
 
     strip_pixels = 100_000
@@ -53,7 +55,8 @@ class Guided(StripEngine):
                 np.multiply(guide[inside][: strip.rows, : image.shape[1]], statistics[band], out=image)
             else:
                 mask = repeated(pattern == band, (m, raw.shape[1])).astype(np.float32)
-                _filter(guide, raw, mask, n, self.halo, SPARSE_EPSILON if self.dense is None else EPSILON, image)
+                epsilon = SPARSE_EPSILON if self.dense is None else EPSILON
+                _filter(guide, raw, mask, n, self.halo, epsilon, _STEEPEST * statistics[band], image)
 
 
 @kernel
@@ -110,7 +113,14 @@ def _sum_down(source: np.ndarray, wanted: np.ndarray, top: int, radius: int, tar
 
 @kernel
 def _filter(
-    guide: np.ndarray, raw: np.ndarray, mask: np.ndarray, n: int, halo: int, epsilon: float, out: np.ndarray
+    guide: np.ndarray,
+    raw: np.ndarray,
+    mask: np.ndarray,
+    n: int,
+    halo: int,
+    epsilon: float,
+    steepest: float,
+    out: np.ndarray,
 ) -> None:
     m = mask.shape[0]
     top, left = (halo - 2) * m, (halo - 2) * n
@@ -138,6 +148,7 @@ def _filter(
             g_mean, v_mean = sums[1, x] * share, sums[2, x] * share
             variance = max(sums[3, x] * share - g_mean * g_mean, np.float32(0))
             slope[x] = (sums[4, x] * share - g_mean * v_mean) / (variance + epsilon)
+            slope[x] = min(max(slope[x], -steepest), steepest)
             offset[x] = v_mean - slope[x] * g_mean
     every, tall, means = (
         np.ones(rows, np.bool_),

@@ -10,7 +10,7 @@ _PANELS = (("text", "foliage"), ("cloth", "shapes"))
 _SIDE = 240
 
 
-def demo_scene(seed: int = 0) -> Cube:
+def demo_scene(seed: int = 10) -> Cube:
     synthesiser, rng = Synthesiser(seed, paintings=1), np.random.default_rng(seed)
     every_sample = np.eye(PROFILE_AXIS.size, dtype=np.float32)
     panels = [[synthesiser.scene(rng, every_sample, (_SIDE, _SIDE), kind) for kind in row] for row in _PANELS]
