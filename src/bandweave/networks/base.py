@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -15,7 +14,7 @@ from bandweave.sensor.model import Area, Sensor
 class Network(nn.Module):
     """Turns raw patches of whole tiles into cubes. `pattern` is the tile that it is built for."""
 
-    balances_bands: ClassVar[bool] = True
+    balances_bands = True
     """Whether each band is divided by its own level, rather than all by their mean."""
     reach: int | None
     """How many tiles away a sample can affect a pixel; None if the whole frame does."""

@@ -16,10 +16,11 @@ from bandweave.sensor import Sensor
 class WeaveBayer(Network):
     """Corrects the bilinear result. Every input is zero where the scene is flat, and the trunk has no biases."""
 
-    def __init__(self, pattern: np.ndarray, *, width: int = 64, blocks: int = 6) -> None:
+    def __init__(self, pattern: np.ndarray, *, width: int = 64, blocks: int = 6, balanced: bool = True) -> None:
         super().__init__(pattern)
         if pattern.shape != (2, 2) or self.bands != 3:
             raise ValueError("it serves only Bayer tiles")
+        self.balances_bands = balanced
         self.reach = 4 + 2 * blocks
         self.block_pixels = 30_000_000 // (width + 32)
         self.first = convolution(8, width)
