@@ -191,4 +191,6 @@ def test_shipped_weights_describe_themselves_and_match_their_recipes(path):
     card = load_weights(path)[1]
     assert {tensor.dtype for tensor in load_file(path).values() if tensor.is_floating_point()} == {torch.float16}
     assert card.data and card.training["step"] > 0
-    assert card.recipe == load_recipe(path.stem.removesuffix("-paper25")).model_dump(mode="json", exclude_none=True)
+    assert card.recipe == load_recipe(
+        path.stem.removesuffix("-paper25").replace("channelwise-bayer", "channelwise")
+    ).model_dump(mode="json", exclude_none=True)
