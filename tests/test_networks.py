@@ -5,12 +5,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from inputs import frame, plain_sensor
+from inputs import flat, frame, plain_sensor
 from safetensors.torch import load_file, save_file
 from torch import nn
 
 from bandweave import InputError, Sensor, demosaic
-from bandweave.methods import prepare
+from bandweave.methods import prepare, weights_for
 from bandweave.networks import base
 from bandweave.networks.base import Network
 from bandweave.networks.eca import ChannelAttention
@@ -120,6 +120,14 @@ def test_the_accelerator_path_keeps_its_tensors_on_the_device():
     pipeline = Rendering(engine, frame(PAPER), then=np.ones((3, 25), np.float32), region=Area(2, 3, 20, 30))
     cube = pipeline.whole(torch.empty(60, 70, device="meta"))
     assert (cube.device.type, cube.shape) == ("meta", (20, 30, 3))
+
+
+@pytest.mark.parametrize("sensor", [PAPER, Sensor.load("GRBG")])
+def test_an_ensemble_of_one_view_is_the_network(monkeypatch, sensor):
+    monkeypatch.setattr("bandweave.networks.ensemble._FLIPS", [()])
+    raw = frame(sensor) * flat(sensor, np.linspace(0.3, 1, sensor.bands), (60, 70))
+    ensemble = network_engine(weights_for("weave", sensor), sensor, "cpu", views=4)
+    np.testing.assert_allclose(ensemble(raw), prepare("weave", sensor).engine(raw), atol=2e-3)
 
 
 def test_weave_does_not_depend_on_band_numbers_or_gains():

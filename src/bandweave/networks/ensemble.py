@@ -32,6 +32,7 @@ class Ensemble(Network):
     def __init__(self, network: Network, views: int) -> None:
         super().__init__(network.pattern)
         self.network, self.flips = network, _FLIPS[:views]
+        self.balances_bands = network.balances_bands
         self.views: list[View] = []
         self.reach = network.reach and network.reach + 1
         self.block_pixels = min(network.block_pixels, 16_000_000 // self.bands)
