@@ -137,7 +137,7 @@ def research() -> None:
         recipe.data = recipe.data.model_copy(
             update={"photos": [], "spectra": None, "paintings": 1, "validation_patches": 1}
         )
-        recipe.schedule.steps = 4
+        recipe.start, recipe.schedule.steps = None, 4
         train(
             recipe,
             Path(f"{name}.safetensors"),

@@ -174,7 +174,10 @@ def _starting_network(recipe: Recipe, card: Card, root: Path) -> Network:
         from bandweave.networks.shipped import WEIGHTS
 
         shipped = WEIGHTS / f"{recipe.start}.safetensors"
-        donor = load_weights(shipped if shipped.is_file() else root / recipe.start)[0].state_dict()
+        path = shipped if shipped.is_file() else root / recipe.start
+        if not path.is_file():
+            raise InputError(f"The recipe starts from {path}, which is missing; train it first, or give --data.")
+        donor = load_weights(path)[0].state_dict()
         own = network.state_dict()
         fitting = {name: t for name, t in donor.items() if name in own and t.shape == own[name].shape}
         network.load_state_dict(fitting, strict=False)
