@@ -9,7 +9,7 @@ from bandweave.calibration.bad_pixels import fill
 from bandweave.errors import InputError
 from bandweave.methods import DEFAULT_METHOD, prepare
 from bandweave.rendering import Rendering
-from bandweave.sensor import Sensor
+from bandweave.sensor.model import Sensor, check_sensor
 from bandweave.tensors import frame_array, is_batch, is_tensor, stacked
 
 
@@ -44,8 +44,7 @@ def demosaic(
     -------
     float32 (rows, columns, bands) in the units of `raw`, unclipped: an array, or a tensor on `raw`'s device.
     """
-    if not isinstance(sensor, Sensor):
-        raise InputError(f"The sensor must be a bandweave.Sensor, not {sensor!r}; see Sensor.load.")
+    check_sensor(sensor)
     if is_batch(raw, sensor.bands):
         if out is not None and len(out) != len(raw):
             raise InputError(

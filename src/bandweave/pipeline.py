@@ -19,7 +19,7 @@ from bandweave.io.frames import read_frame
 from bandweave.methods import DEFAULT_METHOD, check_method, method_digest, prepare
 from bandweave.rendering import Rendering, Scratch
 from bandweave.sensor import Sensor
-from bandweave.sensor.model import Correction
+from bandweave.sensor.model import Correction, check_sensor
 from bandweave.sensor.period import period_conflict
 from bandweave.tensors import frame_array, is_tensor
 from bandweave.version import __version__
@@ -80,8 +80,8 @@ class Pipeline:
         layout: BufferLayout | None = None,
         device: str | None = None,
     ) -> None:
-        if sensor is not None and not isinstance(sensor, Sensor):
-            raise InputError(f"The sensor must be a bandweave.Sensor, not {sensor!r}; see Sensor.load.")
+        if sensor is not None:
+            check_sensor(sensor)
         if colour not in ("srgb", "linear"):
             raise InputError(f"Unknown colour {colour!r}; choose srgb or linear.")
         checked = check_method(method)
@@ -172,7 +172,7 @@ class Pipeline:
             if conflict := period_conflict(frame.data, sensor):
                 warnings.warn(conflict, InputWarning, stacklevel=3)
         name, engine = prepare(self.method, tile, self.device or (str(source.device) if is_tensor(source) else None))
-        calibrated = self._calibration(sensor)(frame, offset)
+        calibrated = self._calibration(sensor)(frame, offset, area, tile)
         region = self.region and within(self.region, area, "region")
         facts, bands, then = self._spectral_plan(frame, sensor, calibrated)
         rendering = Rendering(engine, calibrated.values, bands=bands, then=then, region=region, scratch=self._scratch)

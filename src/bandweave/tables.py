@@ -74,7 +74,7 @@ def read_spectra(path: Path) -> tuple[np.ndarray, NumberTable]:
         raise InputError(f"{path} needs two or more rows, each with a wavelength and at least one value.")
     values = np.unique(values, axis=0)
     values = values[np.argsort(values[:, axis])]
-    nm = values[:, axis] * (1000 if values[-1, axis] < 30 else 1)
+    nm = values[:, axis] * nanometres_per_unit(values[:, axis])
     if nm[0] < 100 or not np.diff(nm).all():
         raise InputError(f"{path} needs a first column of wavelengths in nm, from 100 up and each listed once.")
     return nm, NumberTable(headings[:axis] + headings[axis + 1 :], np.delete(values, axis, 1), percent)
@@ -88,6 +88,11 @@ def read_spectrum(path: Path) -> tuple[np.ndarray, np.ndarray, bool]:
             f"{path} has {table.values.shape[1] + 1} columns of numbers; keep the wavelength and one value."
         )
     return nm, table.values[:, 0], table.percent
+
+
+def nanometres_per_unit(wavelengths: np.ndarray) -> int:
+    """Wavelengths that are all under 30 are in micrometres."""
+    return 1000 if wavelengths.size and wavelengths.max() < 30 else 1
 
 
 def _separator(lines: list[str]) -> str:

@@ -114,8 +114,8 @@ class Calibration:
         }
         return {name: value for name, value in settings.items() if value}
 
-    def __call__(self, frame: Frame, offset: tuple[int, int] | None) -> Calibrated:
-        area, tile = self.sensor.locate(frame.data.shape, offset)
+    def __call__(self, frame: Frame, offset: tuple[int, int] | None, area: Area, tile: Sensor) -> Calibrated:
+        """`area` and `tile` are what `Sensor.locate` gives for the frame at this offset."""
         placement = Placement(frame.data.shape, None if offset is None else (offset[0], offset[1]), area)
         self._check_depth(frame)
         whitened = "white" in frame.applied

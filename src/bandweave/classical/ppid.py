@@ -61,6 +61,8 @@ class Ppid(StripEngine):
     def __init__(self, sensor: Sensor) -> None:
         super().__init__(sensor)
         self.taps = bilinear_taps(sensor.pattern)
+        self.served = np.repeat(np.arange(self.taps.starts.size - 1) % sensor.pattern.size, np.diff(self.taps.starts))
+        """The tile position that each tap is for."""
         self.panchromatic = PanchromaticEstimator(sensor.pattern)
 
     def measure(self, frame: np.ndarray) -> np.ndarray:
@@ -70,10 +72,9 @@ class Ppid(StripEngine):
         balanced, image, closeness = self.panchromatic(frame, statistics, strip, 1)
         (m, n), wide = self.sensor.period, image.shape[2]
         position, down, across, direction = self.taps.sources.T
-        served = np.repeat(np.arange(self.taps.starts.size - 1) % (m * n), np.diff(self.taps.starts))
         # Where each tap's samples and edge weights lie in the flattened planes, relative to its pixel's tile.
         offsets = np.stack(
-            [position * image[0].size + down * wide + across, (direction * m * n + served) * image[0].size]
+            [position * image[0].size + down * wide + across, (direction * m * n + self.served) * image[0].size]
         )
         scratch = np.zeros((n * len(strip.bands) + n + 1, max(1, _RUN_TILES // wide) * wide), np.float32)
         planes = ((balanced - image).ravel(), image, closeness.ravel(), scratch)

@@ -43,11 +43,11 @@ def train(
     bandweave train eca --sensor camera.xml --procedural --minutes 60 -o mine.safetensors
     bandweave train eca-paper --cubes tt59/ -o eca.safetensors
     """
-    from bandweave.training import load_recipe
+    from bandweave.training.recipe import check_minutes, load_recipe
 
     loaded, camera = load_recipe(recipe), options.load_sensor(sensor, filter_set)
-    if minutes is not None and not 0 < minutes < float("inf"):
-        raise InputError(f"The time must be a positive number of minutes, not {minutes}.")
+    if minutes is not None:
+        check_minutes(minutes)
     if camera is not None:
         loaded.sensor, loaded.filter_set, loaded.tile = camera.name, filter_set, None
     if procedural or photos or cubes:

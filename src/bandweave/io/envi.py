@@ -13,6 +13,7 @@ from bandweave.cube import Cube, CubeFacts
 from bandweave.errors import InputError
 from bandweave.io.decoding import require_bytes
 from bandweave.io.frame import Frame, check_size, finished_cube
+from bandweave.tables import nanometres_per_unit
 
 DATA_SUFFIXES = (".img", "", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin")
 AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
@@ -71,7 +72,7 @@ def read_envi(path: Path) -> tuple[Cube, float]:
     require_bytes(data_path, start + shape[0] * shape[1] * shape[2] * dtype.itemsize)
     stored = np.memmap(data_path, dtype, "r", start, tuple(shape[axis] for axis in axes))
     wavelengths, fwhm = (np.array([v for v in header.get(key, ()) if v], float) for key in ("wavelength", "fwhm"))
-    unit = 1000 if wavelengths.size and wavelengths.max() < 30 else 1
+    unit = nanometres_per_unit(wavelengths)
     cube = Cube(
         np.asarray(stored).transpose(np.argsort(axes)),
         wavelengths=wavelengths * unit if wavelengths.size == shape[2] else None,

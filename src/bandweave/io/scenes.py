@@ -15,6 +15,7 @@ from bandweave.files import require_file
 from bandweave.io.cube_reader import read_cube
 from bandweave.io.decoding import decoding
 from bandweave.io.images import read_png
+from bandweave.tables import nanometres_per_unit
 
 SCENE_SUFFIXES = (".mat", ".npz", ".hdr", ".tif", ".tiff", ".npy")
 PUBLISHED_AXES = {31: np.arange(400.0, 701, 10), 59: np.arange(420.0, 1001, 10)}
@@ -107,4 +108,4 @@ def _from_arrays(path: Path, arrays: Mapping[str, Any]) -> Cube:
     axes = [
         a.ravel().astype(float) for name, a in numeric.items() if _AXIS_NAME.search(name) and a.size == data.shape[2]
     ]
-    return Cube(data, wavelengths=axes[0] * (1000 if axes[0].max() < 30 else 1) if axes else None)
+    return Cube(data, wavelengths=axes[0] * nanometres_per_unit(axes[0]) if axes else None)

@@ -271,6 +271,11 @@ class Sensor:
                 )
 
 
+def check_sensor(sensor: object) -> None:
+    if not isinstance(sensor, Sensor):
+        raise InputError(f"The sensor must be a bandweave.Sensor, not {sensor!r}; see Sensor.load.")
+
+
 def _numbers(what: str, values: ArrayLike) -> np.ndarray:
     try:
         numbers = np.array(values, np.float64)

@@ -89,6 +89,11 @@ class Recipe(Table):
         return self
 
 
+def check_minutes(minutes: float) -> None:
+    if not 0 < minutes < float("inf"):
+        raise InputError(f"The time must be a positive number of minutes, not {minutes}.")
+
+
 def load_recipe(source: str | Path) -> Recipe:
     """A TOML file, or a shipped recipe by name."""
     for path in (Path(source), SHIPPED / f"{source}.toml"):

@@ -11,7 +11,7 @@ from bandweave.networks.shipped import shipped_weights
 from bandweave.networks.weights import load_weights
 from bandweave.sensor import Sensor
 from bandweave.sensor.matching import as_trained
-from bandweave.training.recipe import Data, Design, Loss, Recipe, Schedule
+from bandweave.training.recipe import Data, Design, Loss, Recipe, Schedule, check_minutes
 
 _TILES_A_SIDE = 14
 _SCENES: dict[str, Any] = {"paintings": 40, "validation_patches": 240}
@@ -33,8 +33,7 @@ def tuning_recipe(
     name = check_method(method)
     if not isinstance(name, Path) and name not in ("weave", "weave-fast"):
         raise InputError(f"Only weave, weave-fast and weights files can be tuned, not {name}.")
-    if not 0 < minutes < float("inf"):
-        raise InputError(f"The time must be a positive number of minutes, not {minutes}.")
+    check_minutes(minutes)
     start = name if isinstance(name, Path) else shipped_weights(name, sensor)
     terms = ["Procedural scenes", *["the owner's photographs"] * bool(photos), *["the owner's cubes"] * bool(cubes)]
     design, schedule = Design(architecture="weave"), Schedule(minutes=minutes, decay_share=1)
