@@ -56,11 +56,11 @@ def small_budgets(monkeypatch):
     """Training takes one step on tiny patches, and a batch for a cluster runs here; other tests cover the rest."""
     real = loop.make_sources
 
-    def shrunk(plan, sensor, root):
+    def shrunk(plan, sensor, *others):
         plan.data.patch, plan.data.batch, plan.data.validation_patches = 4 * max(sensor.period) + 4, 1, 1
         plan.data.paintings = min(plan.data.paintings, 1)
         plan.schedule.steps = 1
-        return real(plan, sensor, root)
+        return real(plan, sensor, *others)
 
     monkeypatch.setattr(loop, "make_sources", shrunk)
     monkeypatch.setattr(batch, "_on_cluster", lambda pipeline, jobs, output, _: batch._locally(pipeline, jobs, output))

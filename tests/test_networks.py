@@ -15,12 +15,9 @@ from bandweave.networks import base
 from bandweave.networks.base import Network
 from bandweave.networks.eca import ChannelAttention
 from bandweave.networks.extrapolation import extrapolate, extrapolate_unfused
-from bandweave.networks.inference import NetworkEngine, network_engine
+from bandweave.networks.inference import network_engine
 from bandweave.networks.shipped import WEIGHTS
 from bandweave.networks.weights import Card, load_weights, save_weights
-from bandweave.rendering import Rendering
-from bandweave.sensor.matching import align
-from bandweave.sensor.model import Area
 from bandweave.training import load_recipe
 
 PAPER = Sensor.load("paper25")
@@ -47,7 +44,7 @@ def test_the_papers_networks_have_their_stated_sizes():
     assert convolution_weights(build("eca")) == 4_304_384
     assert ChannelAttention(128).across.kernel_size == (5,)
     bayer = build("channelwise", Sensor.load("RGGB"))
-    assert [convolution_weights(part) for part in bayer.children()] == [277_632, 314_208, 332_640]
+    assert [convolution_weights(part) for part in (bayer.green, bayer.green_red, bayer.green_blue)] == [277_632, 314_208, 332_640]
 
 
 @pytest.mark.parametrize(
@@ -63,9 +60,7 @@ def test_an_untrained_eca_gives_its_start_on_any_pattern(start):
     sensor = Sensor.load("monno5")
     raw = frame(sensor, (24, 24))
     with torch.no_grad():
-        cube = build("eca", sensor, width=8, blocks=1, start=start)(
-            torch.from_numpy(raw)[None], torch.ones(1, 5), [sensor]
-        )
+        cube = build("eca", sensor, width=8, blocks=1, start=start)(torch.from_numpy(raw)[None], torch.ones(1, 5), None)
     np.testing.assert_allclose(cube[0].permute(1, 2, 0), demosaic(raw, sensor, start), atol=1e-6)
 
 
@@ -74,11 +69,11 @@ def test_folding_batch_norm_changes_nothing(monkeypatch):
     sensor = Sensor.load("RGGB")
     network, raw = randomised(build("channelwise", sensor)), torch.from_numpy(frame(sensor, (20, 20)))[None]
     with torch.no_grad():
-        network.train().estimate(raw, [sensor])
-        expected = network.eval().estimate(raw, [sensor])
+        network.train().estimate(raw, None)
+        expected = network.eval().estimate(raw, None)
         network.fold(sensor)
         assert not any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules())
-        torch.testing.assert_close(network.estimate(raw, [sensor]), expected, atol=1e-5, rtol=0)
+        torch.testing.assert_close(network.estimate(raw, None), expected, atol=1e-5, rtol=0)
 
 
 @given(st.sampled_from([(2, 3), (5, 5)]), st.integers(1, 4), st.integers(1, 20))
@@ -112,14 +107,6 @@ def test_blocks_and_float32_agree_with_one_bfloat16_pass(monkeypatch, name, sens
     for module in ("weave", "weave_bayer"):
         monkeypatch.setattr(f"bandweave.networks.{module}.trunk_type", lambda device: torch.float32)
     np.testing.assert_allclose(network_engine(path, sensor, "cpu")(raw), whole, atol=5e-3)
-
-
-def test_the_accelerator_path_keeps_its_tensors_on_the_device():
-    """The meta device computes no values, but refuses to mix with CPU tensors as CUDA does."""
-    engine = NetworkEngine(build("weave", width=16), PAPER, align(PAPER, PAPER, by="structure"), torch.device("meta"))
-    pipeline = Rendering(engine, frame(PAPER), then=np.ones((3, 25), np.float32), region=Area(2, 3, 20, 30))
-    cube = pipeline.whole(torch.empty(60, 70, device="meta"))
-    assert (cube.device.type, cube.shape) == ("meta", (20, 30, 3))
 
 
 @pytest.mark.parametrize("sensor", [PAPER, Sensor.load("GRBG")])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.io
 import tifffile
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from inputs import scene
@@ -14,8 +15,9 @@ from bandweave import Cube, InputError, InputWarning, Sensor, mosaic
 from bandweave.io import read_cube, read_frame, write_cube
 from bandweave.sensor.profile import band_profiles
 from bandweave.simulation import read_scene, simulate
+from bandweave.simulation.dice import seeded
 from bandweave.simulation.illuminants import illuminant_power
-from bandweave.simulation.random_sensors import random_layout, random_sensor
+from bandweave.simulation.random_sensors import random_sensors
 from bandweave.simulation.scenes import Synthesiser
 
 NM = np.arange(400, 701, 10.0)
@@ -118,12 +120,12 @@ def synthesiser():
 @given(seed=st.integers(0, 10**6), period=st.sampled_from([(5, 5), (2, 3), (1, 2)]))
 def test_synthetic_scenes_are_positive_and_follow_their_seed(synthesiser, seed, period):
     def draw():
-        rng = np.random.default_rng(seed)
-        layout = random_layout(rng, period)
-        sensor = random_sensor(rng, np.arange(layout.size).reshape(period), layout.ravel()).actual
-        return synthesiser.scene(rng, band_profiles(sensor), (30, 42))
+        sensors = random_sensors(np.random.default_rng(seed), np.arange(np.prod(period)).reshape(period), 3)
+        profiles = torch.from_numpy(np.stack([band_profiles(sensor.actual) for sensor in sensors]))
+        with seeded(profiles.device, seed):
+            return synthesiser.scenes(profiles, (30, 42)).numpy()
 
     cube = draw()
-    assert cube.shape == (period[0] * period[1], 30, 42)
+    assert cube.shape == (3, period[0] * period[1], 30, 42)
     assert np.isfinite(cube).all() and cube.min() > 0
     assert np.array_equal(cube, draw())

@@ -58,9 +58,16 @@ def demosaic(
     frame = frame_array(raw)
     area, tile = sensor.locate(frame.shape, offset)
     engine = prepare(method, tile, device or (str(raw.device) if is_tensor(raw) else None)).engine
-    with np.errstate(over="ignore"):
-        values = np.require(frame[area.slices], np.float32, ["C", "W", "A"])
-    if frame.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-        values = values.copy()
-        fill(values, (~finite).view(np.uint8), tile.pattern)
+    frame = engine.placed(frame[area.slices])
+    if is_tensor(frame):
+        values = frame.float()
+        if frame.is_floating_point() and not (finite := values.isfinite()).all():
+            values = values.clone()
+            fill(values, (~finite).byte(), tile.pattern)
+    else:
+        with np.errstate(over="ignore"):
+            values = np.require(frame, np.float32, ["C", "W", "A"])
+        if frame.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+            values = values.copy()
+            fill(values, (~finite).view(np.uint8), tile.pattern)
     return Rendering(engine, values).whole(raw, out)

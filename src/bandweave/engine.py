@@ -22,6 +22,9 @@ class Engine(ABC):
     stream_values = 12_000_000
     """How many values to compute at once when a cube is streamed."""
 
+    device: Any = None
+    """The torch device that a network runs on. If that is a GPU, frames and `out` may be tensors there."""
+
     def __init__(self, sensor: Sensor) -> None:
         self.sensor = sensor
 
@@ -46,9 +49,9 @@ class Engine(ABC):
         skipped = row % self.sensor.period[0]
         return row - skipped, skipped
 
-    def render_on_device(self, frame: np.ndarray, statistics: Any, bands: np.ndarray) -> Any:
-        """The whole cube as a (bands, rows, columns) tensor on the engine's device; None if it has none."""
-        return None
+    def placed(self, frame: Any) -> Any:
+        """A frame as this engine takes it: a tensor on its GPU stays there, and any other becomes an array."""
+        return frame if isinstance(frame, np.ndarray) or frame.device == self.device else frame.cpu().numpy()
 
     @abstractmethod
     def render(self, frame: np.ndarray, statistics: Any, top: int, bands: np.ndarray, out: np.ndarray) -> None:

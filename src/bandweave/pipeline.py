@@ -21,7 +21,7 @@ from bandweave.rendering import Rendering, Scratch
 from bandweave.sensor import Sensor
 from bandweave.sensor.model import Correction, check_sensor
 from bandweave.sensor.period import period_conflict
-from bandweave.tensors import frame_array, is_tensor
+from bandweave.tensors import frame_array, is_tensor, on_host
 from bandweave.version import __version__
 
 _NEAR_NM = 25
@@ -124,7 +124,7 @@ class Pipeline:
         gain = np.abs(rendering.then).sum(1).max() if isinstance(rendering.then, np.ndarray) else 1
         # Interpolation may overshoot the brightest sample.
         return StreamedCube(
-            rendering.shape, rendering.strips(), 2 * float(gain * rendering.values.max()), **facts.facts()
+            rendering.shape, rendering.strips(), 2 * float(gain) * float(rendering.values.max()), **facts.facts()
         )
 
     def settings(self, sensor: Sensor) -> dict[str, Any]:
@@ -169,9 +169,10 @@ class Pipeline:
         area, tile = sensor.locate(frame.data.shape, offset)
         if frame.sensor is None and frame.data.shape not in self._checked:
             self._checked.add(frame.data.shape)
-            if conflict := period_conflict(frame.data, sensor):
+            if conflict := period_conflict(on_host(frame.data), sensor):
                 warnings.warn(conflict, InputWarning, stacklevel=3)
         name, engine = prepare(self.method, tile, self.device or (str(source.device) if is_tensor(source) else None))
+        frame.data = engine.placed(frame.data) if frame.colour is None else on_host(frame.data)
         calibrated = self._calibration(sensor)(frame, offset, area, tile)
         region = self.region and within(self.region, area, "region")
         facts, bands, then = self._spectral_plan(frame, sensor, calibrated)

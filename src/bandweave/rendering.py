@@ -14,7 +14,7 @@ from bandweave.engine import Engine, StripEngine
 from bandweave.parallel import THREADS, in_parallel, row_ranges
 from bandweave.rows import UNCACHED_VALUES, mix_bands
 from bandweave.sensor.model import Area
-from bandweave.tensors import is_tensor, like_input, output_planes
+from bandweave.tensors import is_tensor, like_input, on_accelerator, output_planes
 
 _CACHED_VALUES = 1_500_000
 """So many values between two steps stay in the processor's cache."""
@@ -76,16 +76,23 @@ class Rendering:
     def whole(self, raw: Any = None, out: Any = None) -> Any:
         """(rows, columns, bands), in `out` if given, and as a tensor where `raw` is one."""
         home = raw if out is None else out
-        if is_tensor(home) and home.device.type != "cpu" and not callable(self.then):
-            planes = self.engine.render_on_device(self.values, self.statistics, self.bands)
-            if planes is not None:
-                planes = planes[(slice(None), *self.region.slices)]
-                if self.then is not None:
-                    planes = (planes.new_tensor(self.then) @ planes.flatten(1)).unflatten(1, self.shape[:2])
-                return like_input(planes, raw, out)
+        if on_accelerator(home) and home.device == self.engine.device and not callable(self.then):
+            return like_input(self._on_device(output_planes(out, self.shape, home.device)), raw, out)
         planes = output_planes(out, self.shape)
         self._compute(range(self.shape[0]), planes)
         return like_input(planes, raw, out)
+
+    def _on_device(self, out: Any) -> Any:
+        top, skipped = self.engine.rows_from(self.region.row)
+        shape = (len(self.bands), skipped + self.shape[0], self.values.shape[1])
+        planes = out if self.then is None and out.shape == shape else out.new_empty(shape)
+        self.engine.render(self.values, self.statistics, top, self.bands, planes)
+        wanted = planes[:, skipped:, self.region.slices[1]]
+        if self.then is not None:
+            out.flatten(1).addmm_(out.new_tensor(self.then), wanted.flatten(1), beta=0)
+        elif planes is not out:
+            out.copy_(wanted)
+        return out
 
     def strips(self) -> Strips:
         for run in self._runs(range(self.shape[0]), self.engine.stream_values):
@@ -139,4 +146,5 @@ def _cropped(engine: Engine, values: np.ndarray, region: Area | None) -> tuple[n
     # An even number of tiles, because dwt works on pairs of them.
     left = max(0, region.column // n - engine.reach) // 2 * 2 * n
     right = (-(-(region.column + region.width) // n) + engine.reach) * n
-    return np.ascontiguousarray(values[:, left:right]), engine.output_area(region._replace(column=region.column - left))
+    columns = values[:, left:right] if is_tensor(values) else np.ascontiguousarray(values[:, left:right])
+    return columns, engine.output_area(region._replace(column=region.column - left))

@@ -19,10 +19,23 @@ def is_batch(value: Any, bands: int) -> bool:
     return is_tensor(value) and value.ndim == 3 and len(value) > 0 and value.shape[2] not in (1, 3, bands)
 
 
-def frame_array(raw: Any) -> np.ndarray:
-    """One frame as a 2-D array of real numbers, in its own type."""
+def on_accelerator(value: Any) -> bool:
+    return is_tensor(value) and value.device.type != "cpu"
+
+
+def on_host(value: Any) -> Any:
+    """A tensor as an array, and anything else as it is."""
+    return value.cpu().numpy() if is_tensor(value) else value
+
+
+def frame_array(raw: Any) -> Any:
+    """One frame as a 2-D array of real numbers, in its own type. A frame on a GPU stays a tensor there."""
     if is_tensor(raw):
-        raw = (raw.float() if raw.is_floating_point() else raw).detach().cpu().numpy()
+        raw = (raw.float() if raw.is_floating_point() else raw).detach()
+        if on_accelerator(raw) and raw.ndim == 2 and not raw.is_complex():
+            check_size("The frame", *raw.shape)
+            return raw
+        raw = on_host(raw)
     try:
         frame = np.asarray(raw)
     except ValueError:
@@ -36,17 +49,24 @@ def frame_array(raw: Any) -> np.ndarray:
     return frame
 
 
-def output_planes(out: Any, shape: tuple[int, int, int]) -> np.ndarray:
-    """Band-major memory for a cube of (rows, columns, bands): that of `out` where it will do, and else new."""
-    if out is not None:
-        if tuple(getattr(out, "shape", ())) != shape or "float32" not in str(out.dtype):
-            raise InputError(f"out must be float32 of shape {shape}, such as an earlier result for this frame size.")
-        if not is_tensor(out) or out.device.type == "cpu":
-            planes = np.moveaxis(out.detach().numpy() if is_tensor(out) else out, 2, 0)
-            if not planes.flags.writeable:
-                raise InputError("out is read-only; give an earlier result.")
-            if planes.flags.c_contiguous:
-                return planes
+def output_planes(out: Any, shape: tuple[int, int, int], device: Any = None) -> Any:
+    """Band-major memory for a cube of (rows, columns, bands): that of `out` where it will do, and else new.
+
+    It is a tensor on `device` if that is given, and else an array.
+    """
+    if out is not None and (tuple(getattr(out, "shape", ())) != shape or "float32" not in str(out.dtype)):
+        raise InputError(f"out must be float32 of shape {shape}, such as an earlier result for this frame size.")
+    if device is not None:
+        if is_tensor(out) and out.device == device and out.permute(2, 0, 1).is_contiguous():
+            return out.detach().permute(2, 0, 1)
+        torch = sys.modules["torch"]
+        return torch.empty(shape[2], *shape[:2], dtype=torch.float32, device=device)
+    if out is not None and not on_accelerator(out):
+        planes = np.moveaxis(out.detach().numpy() if is_tensor(out) else out, 2, 0)
+        if not planes.flags.writeable:
+            raise InputError("out is read-only; give an earlier result.")
+        if planes.flags.c_contiguous:
+            return planes
     return np.empty((shape[2], *shape[:2]), np.float32)
 
 

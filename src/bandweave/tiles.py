@@ -1,5 +1,7 @@
 """A frame seen tile by tile: padding that keeps the pattern's phase, planes of equal phase, band statistics."""
 
+from typing import Any
+
 import numpy as np
 
 from bandweave.parallel import in_parallel, kernel, row_ranges
@@ -8,6 +10,7 @@ from bandweave.sensor.model import Area
 RELATIVE_FLOOR = 1e-4
 """A band's level is taken as at least this share of the brightest band's, so a dead band is no error."""
 TINY = 1e-30
+_SAMPLED_TILE_ROWS = 256
 
 
 def same_band_indices(start: int, stop: int, size: int, period: int) -> np.ndarray:
@@ -30,11 +33,17 @@ def window(
     )
 
 
-def padded_part(frame: np.ndarray, area: Area, divisors: np.ndarray) -> np.ndarray:
-    """An area that may reach outside the frame, divided by a tile of numbers that starts at its corner."""
+def padded_part(frame: Any, area: Area, divisors: np.ndarray) -> Any:
+    """An area that may reach outside the frame, divided by a tile of numbers that starts at its corner.
+
+    Like `band_levels`, it also takes a tensor, and then works on its device.
+    """
     m, n = divisors.shape
     rows = same_band_indices(area.row, area.row + area.height, frame.shape[0], m)
     columns = same_band_indices(area.column, area.column + area.width, frame.shape[1], n)
+    if not isinstance(frame, np.ndarray):
+        tiles = frame[rows[:, None], columns].view(-1, m, area.width // n, n)
+        return tiles.div_(frame.new_tensor(divisors)[:, None]).view(area.height, area.width)
     inside = max(0, -area.column), min(area.width, frame.shape[1] - area.column)
     return _gather(frame, rows, columns, *inside, np.ascontiguousarray(repeated(1 / divisors, (m, area.width))))
 
@@ -75,15 +84,32 @@ def repeated(tile: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.tile(tile, counts)[: shape[0], : shape[1]]
 
 
-def band_levels(frame: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+def band_levels(frame: Any, pattern: np.ndarray) -> np.ndarray:
     """Each band's mean magnitude, above zero even for a black frame or a dead band."""
     m = len(pattern)
-    runs = row_ranges(frame.shape[0], max(m, 500_000 // frame.shape[1]), m)
-    columns = sum(in_parallel(lambda run: _column_magnitudes(frame[run.start : run.stop], m), runs))
+    if isinstance(frame, np.ndarray):
+        runs = row_ranges(frame.shape[0], max(m, 500_000 // frame.shape[1]), m)
+        columns = sum(in_parallel(lambda run: _column_magnitudes(frame[run.start : run.stop], m), runs))
+    else:
+        magnitudes, whole = frame.abs(), len(frame) // m * m
+        sums = magnitudes[:whole].unflatten(0, (-1, m)).sum(0)
+        sums[: len(frame) - whole] += magnitudes[whole:]
+        columns = sums.cpu().numpy()
     bands = repeated(pattern, (m, frame.shape[1])).ravel()
     rows_by_phase = np.bincount(np.arange(frame.shape[0]) % m)
     levels = np.bincount(bands, np.ravel(columns)) / np.bincount(bands, rows_by_phase.repeat(frame.shape[1]))
     return np.maximum(levels, max(RELATIVE_FLOOR * levels.max(), TINY)).astype(np.float32)
+
+
+def band_contrasts(frame: Any, pattern: np.ndarray) -> np.ndarray:
+    """Each band's mean step from one tile to the next, over a sample of the rows. Zero if the frame is too small."""
+    m, n = pattern.shape
+    if frame.shape[0] < 2 * m or frame.shape[1] < 2 * n:
+        return np.zeros(pattern.max() + 1, np.float32)
+    tiles = frame.shape[0] // m - 1
+    rows = (np.linspace(0, tiles - 1, min(tiles, _SAMPLED_TILE_ROWS)).astype(int)[:, None] * m + np.arange(m)).ravel()
+    sample = frame[rows]
+    return band_levels(frame[rows + m] - sample, pattern) + band_levels(sample[:, n:] - sample[:, :-n], pattern)
 
 
 @kernel

@@ -1,16 +1,20 @@
 """Finding, filling and masking samples that cannot be trusted."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from bandweave.parallel import kernel
+from bandweave.tensors import is_tensor
 from bandweave.tiles import repeated, window
 
 DEFECTIVE, SATURATED = 1, 2
 _AGREEING = 5
 """Of the eight nearest samples at the same position, this many must make a sample an outlier."""
-_SEARCH_TILES = 2
+SEARCH_TILES = 2
+HIGHLIGHT_COUNT = 3
+"""More saturated samples than this, among the adjacent ones and those a tile away, make a highlight."""
 _STRAY_COUNTS = 4
 
 
@@ -40,14 +44,22 @@ def _neighbours(image: np.ndarray, period: tuple[int, int]) -> Iterator[np.ndarr
             yield padded[i * period[0] :, j * period[1] :][: image.shape[0], : image.shape[1]]
 
 
-def fill(values: np.ndarray, flags: np.ndarray, pattern: np.ndarray, *, saturated: bool = True) -> None:
+def fill(values: Any, flags: Any, pattern: np.ndarray, *, saturated: bool = True) -> None:
     """Replace flagged samples by the mean of the nearest good ones of their own band.
 
     Saturated samples that have saturated company are a highlight, and keep their value, which is the best
     known. Deep in a defective region, samples take their band's mean.
     """
-    if not _fill(values, flags, pattern.shape[0], pattern.shape[1], saturated):
-        return
+    if is_tensor(values):
+        from bandweave.calibration import on_device
+
+        on_device.fill(values, flags, pattern, saturated=saturated)
+    elif _fill(values, flags, pattern.shape[0], pattern.shape[1], saturated):
+        fill_with_band_means(values, pattern)
+
+
+def fill_with_band_means(values: np.ndarray, pattern: np.ndarray) -> None:
+    """Replace the samples that are not finite."""
     for i, j in np.ndindex(pattern.shape):
         samples = values[i :: pattern.shape[0], j :: pattern.shape[1]]
         known = np.isfinite(samples)
@@ -86,10 +98,13 @@ def _fill(values: np.ndarray, flags: np.ndarray, m: int, n: int, fill_saturated:
                 beside = flags[y, max(x - 1, 0)] & flags[y, min(x + 1, flags.shape[1] - 1)] & SATURATED
                 if not fill_saturated or (beside and 0 < x < flags.shape[1] - 1):
                     continue
-                if _around(values, flags, y, x, 1, 1, 1)[2] + _around(values, flags, y, x, m, n, 1)[2] > 3:
+                if (
+                    _around(values, flags, y, x, 1, 1, 1)[2] + _around(values, flags, y, x, m, n, 1)[2]
+                    > HIGHLIGHT_COUNT
+                ):
                     continue
             total, good = 0.0, 0
-            for tiles in range(1, _SEARCH_TILES + 1):
+            for tiles in range(1, SEARCH_TILES + 1):
                 if not good:
                     total, good, _ = _around(values, flags, y, x, m, n, tiles)
             if good:
@@ -100,9 +115,13 @@ def _fill(values: np.ndarray, flags: np.ndarray, m: int, n: int, fill_saturated:
     return left
 
 
-def grown_mask(flags: np.ndarray, period: tuple[int, int], *, binned: bool = False) -> np.ndarray:
+def grown_mask(flags: Any, period: tuple[int, int], *, binned: bool = False) -> np.ndarray:
     """The pixels whose spectrum is interpolated from a flagged sample: those less than a tile from one."""
     m, n = period
+    if is_tensor(flags):
+        from bandweave.calibration import on_device
+
+        return on_device.dilated(flags, m - 1, n - 1)
     if binned:
         tiles = flags[: len(flags) // m * m, : flags.shape[1] // n * n]
         return np.asarray(tiles.reshape(len(flags) // m, m, -1, n).any((1, 3)))

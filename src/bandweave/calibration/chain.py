@@ -16,25 +16,27 @@ from bandweave.io.buffers import BufferLayout
 from bandweave.io.frame import Frame
 from bandweave.parallel import in_parallel, kernel, row_ranges
 from bandweave.sensor.model import Area, Sensor
+from bandweave.tensors import is_tensor, on_host
 from bandweave.tiles import repeated
 
 _DIM_COUNTS = 40
 """A reference with fewer counts above dark adds over 1% of rounding and noise."""
 _CLIPPED_SHARE = 0.001
-_CACHED = ("_dark_map", "_gain_map", "_defects")
+_CACHED = ("_dark_map", "_gain_map", "_defects", "_maps_on")
+_Shares = tuple[tuple[Reference, float], ...]
 
 
 class Calibrated(NamedTuple):
-    values: np.ndarray
-    """Finite float32 over the frame's used area."""
-    flags: np.ndarray | None
+    values: Any
+    """Finite float32 over the frame's used area. Like the flags, a tensor if the frame is one."""
+    flags: Any
     """Nonzero at bad samples; None if there are none."""
     tile: Sensor
     is_reflectance: bool
 
 
 class _Maps(NamedTuple):
-    """value = (count - dark) x gain. A map may have fewer rows than the frame, and then repeats."""
+    """value = (count - dark) x gain. A map may have a single row, which then repeats."""
 
     dark: np.ndarray
     gain: np.ndarray
@@ -120,19 +122,37 @@ class Calibration:
         self._check_depth(frame)
         whitened = "white" in frame.applied
         shares = () if whitened else dark_shares(self.darks, frame)
-        use_flat, use_white = not frame.applied & {"flat", "white"}, not whitened
-        gain, unlit = self._gain_map(placement, tile, use_flat, use_white)
-        maps = _Maps(self._dark_map(placement, shares), gain, unlit)
-        if not whitened and self.darks:
-            maps = maps._replace(defective=self._defects(placement, tile, use_flat, use_white))
-        factor = self._exposure_ratio(frame) if self.white and use_white else 1.0
+        needs = (placement, tile, shares, not frame.applied & {"flat", "white"}, not whitened)
+        factor = self._exposure_ratio(frame) if self.white and not whitened else 1.0
         level = replace(frame, saturation=self.saturation or frame.saturation).saturation_level()
-        values, flags, flagged = _apply(frame.data, area, maps, factor, level)
-        if self.region and use_white and self.white is None:
-            values *= repeated(self._panel_gains(values, flags, area, tile), values.shape)
+        raw: Any = frame.data
+        values: Any
+        flags: Any
+        if is_tensor(raw):
+            from bandweave.calibration import on_device
+
+            maps = self._maps_on(raw.device, *needs)
+            values, flags, flagged = on_device.calibrate(raw[area.slices], *maps, factor, level)
+        else:
+            values, flags, flagged = _apply(raw, area, self._maps(*needs), factor, level)
+        if self.region and not whitened and self.white is None:
+            gains = repeated(self._panel_gains(values, flags, area, tile), values.shape)
+            values *= values.new_tensor(gains) if is_tensor(values) else gains
         if flagged:
             fill(values, flags, tile.pattern, saturated=frame.colour is None)
         return Calibrated(values, flags if flagged else None, tile, self.has_white or whitened)
+
+    def _maps(self, placement: Placement, tile: Sensor, shares: _Shares, use_flat: bool, use_white: bool) -> _Maps:
+        gain, defective = self._gain_map(placement, tile, use_flat, use_white)
+        if use_white and self.darks:
+            defective = self._defects(placement, tile, use_flat, use_white)
+        return _Maps(self._dark_map(placement, shares), gain, defective)
+
+    def _maps_on(self, device: Any, *needs: Any) -> tuple[Any, Any, Any]:
+        import torch
+
+        dark, gain, defective = (torch.tensor(plane, device=device) for plane in self._maps(*needs))
+        return dark, gain, defective
 
     def _say_once(self, message: str) -> None:
         if message not in self._said:
@@ -141,7 +161,7 @@ class Calibration:
 
     def _check_depth(self, frame: Frame) -> None:
         for reference in self.references:
-            types = (reference.stored_type, frame.data.dtype)
+            types = (reference.stored_type, frame.stored_type)
             if all(t.kind == "u" for t in types) and sorted(t.itemsize for t in types) == [1, 2]:
                 raise InputError(
                     f"{reference.frame.name} is {types[0]} but {frame.name} is {types[1]}; save both alike."
@@ -158,7 +178,7 @@ class Calibration:
             ratio *= 10 ** ((white.gain_db - frame.gain_db) / 20)
         return ratio
 
-    def _dark_map(self, placement: Placement, shares: tuple[tuple[Reference, float], ...]) -> np.ndarray:
+    def _dark_map(self, placement: Placement, shares: _Shares) -> np.ndarray:
         parts = (np.float32(share) * dark.over(dark.frame.data, placement, self.sensor) for dark, share in shares)
         return sum(parts, np.zeros((1, placement.area.width), np.float32))
 
@@ -231,9 +251,9 @@ class Calibration:
         """A tile of gains that bring the white region's band means to the panel's reflectance."""
         assert self.region is not None
         region = within(self.region, area, "white region")
-        flags = flags[region.slices]
+        flags = on_host(flags[region.slices])
         clipped = float((flags == SATURATED).mean())
-        means = _band_means(values[region.slices], flags == 0, tile.shifted(region.row, region.column))
+        means = _band_means(on_host(values[region.slices]), flags == 0, tile.shifted(region.row, region.column))
         if not (means > 0).all():
             cause = "saturated" if clipped else "dark, or smaller than a tile,"
             raise InputError(

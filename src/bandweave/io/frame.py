@@ -41,13 +41,20 @@ class Frame:
     """Camera raws describe their own sensor and colour."""
     colour: CameraColour | None = None
 
+    @property
+    def stored_type(self) -> np.dtype:
+        """Also for a frame that is a tensor on a GPU."""
+        data = self.data
+        return data.dtype if isinstance(data, np.ndarray) else np.dtype(str(data.dtype).removeprefix("torch."))
+
     def saturation_level(self) -> float | None:
         """The stated level, or else the frame's maximum if that is the full scale of some bit depth."""
-        if self.saturation is not None or self.data.dtype.kind not in "ui":
+        if self.saturation is not None or self.stored_type.kind not in "ui":
             return self.saturation
-        if self.data.dtype.itemsize == 1:
-            return float(np.iinfo(self.data.dtype).max)
-        peak = int(self.data.max())
+        if self.stored_type.itemsize == 1:
+            return float(np.iinfo(self.stored_type).max)
+        # Torch has no maximum of unsigned 16-bit numbers.
+        peak = int((self.data if isinstance(self.data, np.ndarray) else self.data.float()).max())
         low_aligned = [2**bits - 1 for bits in (10, 12, 13, 14, 16)]
         high_aligned = [2**16 - 2 ** (16 - bits) for bits in (8, 10, 12, 14)]
         return float(peak) if peak in low_aligned + high_aligned else None

@@ -1,14 +1,15 @@
 """What every architecture implements, and the pieces they share."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bandweave.engine import Engine
 from bandweave.sensor.model import Area, Sensor
+from bandweave.tiles import band_levels
+
+_native_bfloat16: dict[str, bool] = {}
 
 
 class Network(nn.Module):
@@ -25,24 +26,33 @@ class Network(nn.Module):
         super().__init__()
         self.pattern = pattern
         self.bands = int(pattern.max()) + 1
+        self.period = (pattern.shape[0], pattern.shape[1])
+        self.tile: Tensor
+        self.register_buffer("tile", torch.tensor(pattern, dtype=torch.int64), persistent=False)
 
-    def forward(self, raw: Tensor, levels: Tensor, sensors: Sequence[Sensor]) -> Tensor:
-        """(N, bands, rows, columns) from `raw` (N, rows, columns), with each patch's band levels and sensor.
+    @property
+    def device(self) -> torch.device:
+        return self.tile.device
 
-        A network may leave out an even border of up to two tiles.
+    def measure(self, frame: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+        """The level of each of the pattern's bands in a frame."""
+        return band_levels(frame, pattern)
+
+    def describe(self, sensors: Sequence[Sensor]) -> Tensor:
+        """One row for each sensor, of whatever the network needs to know of it besides its pattern."""
+        return torch.empty(len(sensors), 0)
+
+    def forward(self, raw: Tensor, levels: Tensor, known: Tensor) -> Tensor:
+        """(N, bands, rows, columns) from `raw` (N, rows, columns), with each patch's band levels.
+
+        `known` has a row from `describe` for each patch, or one for all. A network may leave out an even border
+        of up to two tiles.
         """
         if not self.balances_bands:
             levels = levels.mean(1, keepdim=True).expand_as(levels)
-        cube = self.estimate(
-            raw
-            / levels[:, self.pattern].repeat(
-                1, raw.shape[1] // len(self.pattern), raw.shape[2] // self.pattern.shape[1]
-            ),
-            sensors,
-        )
-        return cube * levels[:, :, None, None]
+        return self.estimate(raw / by_pixel(levels, self.tile, raw), known) * levels[:, :, None, None]
 
-    def estimate(self, raw: Tensor, sensors: Sequence[Sensor]) -> Tensor:
+    def estimate(self, raw: Tensor, known: Tensor) -> Tensor:
         """As `forward`, on the scale where every band's level is 1."""
         raise NotImplementedError
 
@@ -54,34 +64,48 @@ class Network(nn.Module):
 
     def fold(self, sensor: Sensor) -> None:
         """Simplify for inference on one sensor. The network cannot be trained or saved afterwards."""
+        self.known = self.describe([sensor]).to(self.device)
 
     def write(
         self,
         raw: Tensor,
-        sensor: Sensor,
         levels: np.ndarray,
         bands: np.ndarray,
         part: Area,
         out: Tensor,
         corner: tuple[int, int],
     ) -> None:
-        """Put `part` of one balanced block's cube into `out` at `corner`, with each band times its level."""
-        cube = self.estimate(raw[None], [sensor])[0]
+        """Put `part` of one balanced block's cube into `out` at `corner`, with each band times its level.
+
+        The network must be folded.
+        """
+        cube = self.estimate(raw[None], self.known)[0]
         top, left = part.row - (raw.shape[0] - cube.shape[1]) // 2, part.column - (raw.shape[1] - cube.shape[2]) // 2
         source, target = Area(top, left, *part[2:]).slices, Area(*corner, *part[2:]).slices
         for band, image in zip(bands.tolist(), out, strict=True):
-            torch.mul(cube[band][source].to(out.device), float(levels[band]), out=image[target])
+            if out.device == cube.device:
+                torch.mul(cube[band][source], float(levels[band]), out=image[target])
+            else:
+                image[target] = cube[band][source] * float(levels[band])
 
 
-def band_map(pattern: np.ndarray, raw: Tensor) -> Tensor:
-    """The band that each pixel of `raw` measures."""
-    tile = torch.as_tensor(pattern, device=raw.device)
-    return tile.repeat(raw.shape[-2] // tile.shape[0], raw.shape[-1] // tile.shape[1])
+def band_map(tile: Tensor, images: Tensor) -> Tensor:
+    """The band that each pixel of these images measures."""
+    return tile.repeat(images.shape[-2] // tile.shape[0], images.shape[-1] // tile.shape[1])
 
 
-def with_samples(cube: Tensor, raw: Tensor, pattern: np.ndarray) -> Tensor:
+def by_pixel(values: Tensor, tile: Tensor, raw: Tensor) -> Tensor:
+    """(N, rows, columns) from one value for each band of each patch."""
+    return values[:, tile].repeat(1, raw.shape[1] // tile.shape[0], raw.shape[2] // tile.shape[1])
+
+
+def with_samples(cube: Tensor, raw: Tensor, tile: Tensor) -> Tensor:
     """`cube` with the measured values written back."""
-    return cube.scatter(1, band_map(pattern, raw).expand_as(raw)[:, None], raw[:, None])
+    if cube.device.type == "cpu":
+        return cube.scatter(1, band_map(tile, raw).expand_as(raw)[:, None], raw[:, None])
+    # A compiler can fuse this form with its neighbours.
+    measured = band_map(tile, raw) == torch.arange(cube.shape[1], device=cube.device)[:, None, None]
+    return torch.where(measured, raw[:, None], cube)
 
 
 def convolution(inputs: int, outputs: int, size: int = 3, *, dilation: int = 1, gain: float = 1.0) -> nn.Conv2d:
@@ -95,24 +119,17 @@ def channels_last(features: Tensor) -> Tensor:
     return features.contiguous(memory_format=torch.channels_last)
 
 
-def classical_start(method: Callable[[Sensor], Engine], raw: Tensor, sensor: Sensor) -> Tensor:
-    """A classical method's cubes of these patches, for a network to refine."""
-    engine = _prepared(method, sensor)
-    cubes = np.stack([engine(patch) for patch in raw.contiguous().cpu().numpy()])
-    return torch.from_numpy(cubes).to(raw.device)
-
-
-@lru_cache(maxsize=8)
-def _prepared(method: Callable[[Sensor], Engine], sensor: Sensor) -> Engine:
-    return method(sensor)
-
-
-@cache
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the device computes in bfloat16 natively. Emulating it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    # A plain dictionary, since torch.compile sees through functools.cache.
+    if device.type not in _native_bfloat16:
+        if device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            native = device.type == "cpu" and torch.backends.mkldnn.is_available()
+            native = native and torch.cpu._is_avx512_bf16_supported()
+        _native_bfloat16[device.type] = native
+    return _native_bfloat16[device.type]
 
 
 def trunk_type(device: torch.device) -> torch.dtype:

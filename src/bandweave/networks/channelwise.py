@@ -1,13 +1,12 @@
 """The networks of Niu and Ouyang, "Channel-by-channel demosaicking networks with embedded spectral correlation"."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from bandweave.classical.hqli import Hqli
-from bandweave.networks.base import Network, channels_last, classical_start, convolution, mixed_precision
+from bandweave.networks.base import Network, channels_last, convolution, mixed_precision
+from bandweave.networks.starts import Start
 from bandweave.sensor import Sensor
 
 WIDTH = 32
@@ -55,12 +54,13 @@ class Channelwise(Network):
 
     def __init__(self, pattern: np.ndarray) -> None:
         super().__init__(pattern)
+        self.start = Start(Hqli(Sensor(pattern)))
         self.green = ChannelNetwork(3, 13, dilation=1)
         self.green_red = ChannelNetwork(2, 15, dilation=3)
         self.green_blue = ChannelNetwork(2, 16, dilation=3)
 
-    def estimate(self, raw: Tensor, sensors: Sequence[Sensor]) -> Tensor:
-        start = classical_start(Hqli, raw, sensors[0])
+    def estimate(self, raw: Tensor, known: Tensor) -> Tensor:
+        start = self.start(raw)
         r0, g0, b0 = start.split(1, 1)
         green = g0 + self.green(start - 1)
         less_red = g0 - r0 + self.green_red(torch.cat([g0 - r0, g0 - 1], 1))
@@ -68,5 +68,6 @@ class Channelwise(Network):
         return torch.cat([green - less_red, green, green - less_blue], 1)
 
     def fold(self, sensor: Sensor) -> None:
+        super().fold(sensor)
         for network in (self.green, self.green_red, self.green_blue):
             network.fold()

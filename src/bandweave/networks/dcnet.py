@@ -1,8 +1,6 @@
 """A network on the sparse cube, in the style of Wisotzky, Daudkane, Hilsmann and Eisert, "Hyperspectral
 demosaicing of snapshot camera images using deep learning", 2022."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -11,11 +9,11 @@ from bandweave.classical.bilinear import Bilinear
 from bandweave.networks.base import (
     Network,
     channels_last,
-    classical_start,
     convolution,
     mixed_precision,
     with_samples,
 )
+from bandweave.networks.starts import Start
 from bandweave.sensor import Sensor
 
 
@@ -30,6 +28,7 @@ class Dcnet(Network):
 
     def __init__(self, pattern: np.ndarray, *, width: int = 64, blocks: int = 3) -> None:
         super().__init__(pattern)
+        self.start = Start(Bilinear(Sensor(pattern)))
         size = max(pattern.shape) | 1
         self.first = convolution(self.bands, width, size, gain=self.bands**0.5)
         self.blocks = nn.ModuleList(
@@ -39,9 +38,9 @@ class Dcnet(Network):
         self.last = convolution(width, self.bands, gain=0)
         self.reach = -(-(size // 2 + 2 * blocks + 1) // min(pattern.shape))
 
-    def estimate(self, raw: Tensor, sensors: Sequence[Sensor]) -> Tensor:
-        start = classical_start(Bilinear, raw, sensors[0])
-        sparse = with_samples(torch.zeros_like(start), raw - 1, self.pattern)
+    def estimate(self, raw: Tensor, known: Tensor) -> Tensor:
+        start = self.start(raw)
+        sparse = with_samples(torch.zeros_like(start), raw - 1, self.tile)
         with mixed_precision(raw.device):
             features = self.first(channels_last(sparse))
             for block in self.blocks:

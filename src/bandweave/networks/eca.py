@@ -1,7 +1,6 @@
 """The network of "A snapshot multi-spectral demosaicing method for multi-spectral filter array images
 based on channel attention network"."""
 
-from collections.abc import Sequence
 from math import log2
 
 import numpy as np
@@ -10,7 +9,8 @@ from torch import Tensor, nn
 
 from bandweave.classical.bilinear import Bilinear
 from bandweave.classical.ppid import Ppid
-from bandweave.networks.base import Network, channels_last, classical_start, convolution, mixed_precision
+from bandweave.networks.base import Network, channels_last, convolution, mixed_precision
+from bandweave.networks.starts import Start
 from bandweave.sensor import Sensor
 
 STARTS = {"bilinear": Bilinear, "ppid": Ppid}
@@ -59,14 +59,14 @@ class Eca(Network):
         start: str = "bilinear",
     ) -> None:
         super().__init__(pattern)
-        self.start = STARTS[start]
+        self.start = Start(STARTS[start](Sensor(pattern)), linear=start == "bilinear")
         self.paths = nn.ModuleList(_unit(self.bands, width, size, path_attention, 0.6) for size in (1, 3, 5))
         self.blocks = nn.ModuleList(_unit(width, width, 3, block_attention, 0.2) for _ in range(blocks))
         self.last = convolution(width, self.bands, 5, gain=0)
         self.reach = None if path_attention or block_attention else 5 + (6 + 2 * blocks) // min(pattern.shape)
 
-    def estimate(self, raw: Tensor, sensors: Sequence[Sensor]) -> Tensor:
-        start = classical_start(self.start, raw, sensors[0])
+    def estimate(self, raw: Tensor, known: Tensor) -> Tensor:
+        start = self.start(raw)
         centred = channels_last(start - 1)
         with mixed_precision(raw.device):
             features = self.paths[0](centred)

@@ -1,7 +1,6 @@
 """One network run on mirrored views of a frame. Its errors differ from view to view, so their mean has less."""
 
 import copy
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,6 @@ class View(NamedTuple):
     """The pixel of the flipped frame at which the network's first tile starts."""
     bands: np.ndarray
     """The network's number for each band."""
-    sensor: Sensor
 
 
 class Ensemble(Network):
@@ -38,6 +36,7 @@ class Ensemble(Network):
         self.block_pixels = min(network.block_pixels, 16_000_000 // self.bands)
 
     def fold(self, sensor: Sensor) -> None:
+        super().fold(sensor)
         trained = Sensor(self.pattern)
         for flips in self.flips:
             seen = Sensor(
@@ -46,27 +45,21 @@ class Ensemble(Network):
             alignment = align(trained, seen, by="structure" if trained.rgb_bands is None else "colour")
             assert alignment is not None
             row, column = (-shift % side for shift, side in zip(alignment.shift, trained.period, strict=True))
-            view = View(
-                copy.deepcopy(self.network),
-                flips,
-                (row, column),
-                alignment.bands,
-                as_trained(seen, self.pattern, alignment),
-            )
-            view.network.fold(view.sensor)
+            view = View(copy.deepcopy(self.network), flips, (row, column), alignment.bands)
+            view.network.fold(as_trained(seen, self.pattern, alignment))
             self.views.append(view)
 
-    def estimate(self, raw: Tensor, sensors: Sequence[Sensor]) -> Tensor:
+    def estimate(self, raw: Tensor, known: Tensor) -> Tensor:
         """Two tiles on each side are left out."""
         (m, n), ones = self.pattern.shape, np.ones(self.bands, np.float32)
         _, rows, columns = raw.shape
         means = raw.new_zeros(len(raw), self.bands, rows - 4 * m, columns - 4 * n)
         cube = torch.empty_like(means[0])
         for patch, mean in zip(raw, means, strict=True):
-            for network, flips, (row, column), bands, sensor in self.views:
+            for network, flips, (row, column), bands in self.views:
                 whole_tiles = patch.flip(flips)[row : rows - (-row % m), column : columns - (-column % n)].contiguous()
                 network.write(
-                    whole_tiles, sensor, ones, bands, Area(2 * m - row, 2 * n - column, *cube.shape[1:]), cube, (0, 0)
+                    whole_tiles, ones, bands, Area(2 * m - row, 2 * n - column, *cube.shape[1:]), cube, (0, 0)
                 )
                 for image, target in zip(cube, mean, strict=True):
                     target.add_(image.flip(flips), alpha=1 / len(self.views))

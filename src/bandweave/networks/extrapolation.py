@@ -6,6 +6,7 @@
 sample's R slopes and its offset, with one tile of halo. The result is (N, positions, rows, columns).
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -25,15 +26,28 @@ def extrapolate(guides: Tensor, lines: Tensor, period: tuple[int, int]) -> Tenso
 def extrapolate_unfused(guides: Tensor, lines: Tensor, period: tuple[int, int]) -> Tensor:
     """The definition, in operations that run on any device."""
     m, n = period
-    rows, columns = guides.shape[-2:]
-    cubes = []
-    for position in range(m * n):
-        size = ((lines.shape[-2] - 1) * m + 1, (lines.shape[-1] - 1) * n + 1)
-        spread = torch.nn.functional.interpolate(lines[:, :, position], size, mode="bilinear", align_corners=True)
-        top, left = m - position // n, n - position % n
-        spread = spread[..., top : top + rows, left : left + columns]
-        cubes.append((spread[:, :-1] * guides).sum(1) + spread[:, -1])
-    return torch.stack(cubes, 1)
+    position = torch.arange(m * n, device=guides.device)
+    across, down = _tents(position % n, n), _tents(position // n, m)
+    rows, columns = lines.shape[-2] - 2, lines.shape[-1] - 2
+    cube = None
+    for term, line in enumerate(lines.unbind(1)):
+        wide = _total(line[..., x : x + columns, None] * across[:, x, None, None] for x in range(3)).flatten(3)
+        spread = _total(wide[:, :, y : y + rows, None] * down[:, y, None, :, None] for y in range(3)).flatten(2, 3)
+        spread = spread * guides[:, term, None] if term < guides.shape[1] else spread
+        cube = spread if cube is None else cube + spread
+    assert cube is not None
+    return cube
+
+
+def _tents(phases: Tensor, period: int) -> Tensor:
+    """(positions, 3, period): along one axis, the weight in a tile of the samples before it, in it and after it."""
+    steps = torch.arange(max(period, 3), device=phases.device)
+    distance = phases[:, None, None] + (steps[:3, None] - 1) * period - steps[:period]
+    return (1 - distance.abs() / period).clamp(min=0)
+
+
+def _total(terms: Iterator[Tensor]) -> Tensor:
+    return sum(terms, next(terms))
 
 
 class _Fused(torch.autograd.Function):

@@ -1,9 +1,10 @@
 """Running a trained network over frames of any size, block by block."""
 
+import math
 import threading
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from bandweave.networks.weights import Card, load_weights
 from bandweave.parallel import THREADS, in_parallel, on_worker, row_ranges
 from bandweave.sensor.matching import Alignment, align, as_trained
 from bandweave.sensor.model import Area, Sensor
-from bandweave.tiles import band_levels, padded_part
+from bandweave.tiles import padded_part
 
 BORDER_TILES = 2
 """How far a frame is continued past its edges, from the same bands."""
@@ -70,9 +71,8 @@ class NetworkEngine(Engine):
         super().__init__(sensor)
         self.parameters = sum(parameter.numel() for parameter in network.parameters())
         self.alignment, self.device = alignment, device
-        self.seen_sensor = as_trained(sensor, network.pattern, alignment)
         self.network = network.requires_grad_(False).to(device)
-        self.network.fold(self.seen_sensor)
+        self.network.fold(as_trained(sensor, network.pattern, alignment))
         # A shifted tile straddles two of the frame's.
         self.reach = None if network.reach is None else network.reach + 1
 
@@ -82,36 +82,31 @@ class NetworkEngine(Engine):
 
         patch = torch.ones(1, *(8 * side for side in self.sensor.period), device=self.device)
         with FlopCounterMode(display=False) as counter:
-            self.network.estimate(patch, [self.seen_sensor])
+            self.network.estimate(patch, self.network.known)
         return self.parameters, counter.get_total_flops() / patch.numel()
 
     def measure(self, frame: np.ndarray) -> np.ndarray:
         """The level of each of the network's bands."""
-        if self.reach is None and frame.size > MAX_GLOBAL_PIXELS:
+        if self.reach is None and math.prod(frame.shape) > MAX_GLOBAL_PIXELS:
             raise InputError(
                 f"This network holds a whole frame at once, up to {MAX_GLOBAL_PIXELS // 10**6} megapixels; use weave."
             )
-        levels = band_levels(frame, self.sensor.pattern)[np.argsort(self.alignment.bands)]
+        levels = self.network.measure(frame, self.sensor.pattern)[np.argsort(self.alignment.bands)]
         return levels if self.network.balances_bands else np.full_like(levels, levels.mean())
 
-    def render(self, frame: np.ndarray, statistics: np.ndarray, top: int, bands: np.ndarray, out: np.ndarray) -> None:
-        self._render(frame, statistics, top, bands, torch.from_numpy(out))
+    def render(self, frame: Any, statistics: np.ndarray, top: int, bands: np.ndarray, out: Any) -> None:
+        self._render(frame, statistics, top, bands, torch.as_tensor(out))
 
-    def render_on_device(self, frame: np.ndarray, statistics: np.ndarray, bands: np.ndarray) -> Tensor:
-        out = torch.empty(len(bands), *frame.shape, device=self.device)
-        self._render(frame, statistics, 0, bands, out)
-        return out
-
-    def _render(self, frame: np.ndarray, levels: np.ndarray, top: int, bands: np.ndarray, out: Tensor) -> None:
+    def _render(self, frame: Any, levels: np.ndarray, top: int, bands: np.ndarray, out: Tensor) -> None:
         def compute(block: Block) -> None:
             _compute_alone()
             wanted, seen = block
             divisors = levels[self.network.pattern]
-            raw = torch.from_numpy(padded_part(frame, seen, divisors)).to(self.device)
+            raw = torch.as_tensor(padded_part(frame, seen, divisors)).to(self.device)
             part = wanted._replace(row=wanted.row - seen.row, column=wanted.column - seen.column)
             with torch.inference_mode():
                 corner = (wanted.row - top, wanted.column)
-                self.network.write(raw, self.seen_sensor, levels, self.alignment.bands[bands], part, out, corner)
+                self.network.write(raw, levels, self.alignment.bands[bands], part, out, corner)
 
         blocks = self._blocks(frame.shape, top, out.shape[1])
         if self.device.type != "cpu" or 2 * len(blocks) <= THREADS:

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from bandweave.classical.bilinear import Bilinear
-from bandweave.networks.base import Network, classical_start, mixed_precision
+from bandweave.networks.base import Network, mixed_precision
+from bandweave.networks.starts import Start
 from bandweave.sensor import Sensor
 
 WIDTHS = (1, 2, 4, 8, 16, 32)
@@ -27,19 +28,24 @@ class Resnet3d(Network):
 
     def __init__(self, pattern: np.ndarray) -> None:
         super().__init__(pattern)
+        self.start = Start(Bilinear(Sensor(pattern)))
         self.deep = nn.ModuleList(nn.Conv3d(a, b, 3, padding=1, bias=False) for a, b in pairwise(WIDTHS))
         self.shortcuts = nn.ModuleList(nn.Conv3d(a, b, 1, bias=False) for a, b in pairwise(WIDTHS))
         self.last = nn.Conv3d(WIDTHS[-1], 1, 1, bias=False)
         nn.init.zeros_(self.last.weight)
         self.reach = 1 + -(-len(self.deep) // min(pattern.shape))
 
-    def estimate(self, raw: Tensor, sensors: Sequence[Sensor]) -> Tensor:
-        start = classical_start(Bilinear, raw, sensors[0])
-        wavelengths = sensors[0].wavelengths
-        order = np.arange(self.bands) if wavelengths is None else np.argsort(wavelengths, kind="stable")
-        volume = (start[:, order] - 1)[:, None].contiguous(memory_format=torch.channels_last_3d)
+    def describe(self, sensors: Sequence[Sensor]) -> Tensor:
+        """The bands in the order of their wavelengths."""
+        wavelengths = [np.zeros(self.bands) if s.wavelengths is None else s.wavelengths for s in sensors]
+        return torch.from_numpy(np.argsort(wavelengths, kind="stable"))
+
+    def estimate(self, raw: Tensor, known: Tensor) -> Tensor:
+        start = self.start(raw)
+        order = known[:, :, None, None].expand_as(start)
+        volume = (start.gather(1, order) - 1)[:, None].contiguous(memory_format=torch.channels_last_3d)
         with mixed_precision(raw.device):
             for deep, shortcut in zip(self.deep, self.shortcuts, strict=True):
                 volume = deep(volume).relu() + shortcut(volume)
             correction = self.last(volume)[:, 0]
-        return start + correction[:, np.argsort(order)]
+        return start.scatter_add(1, order, correction.float())

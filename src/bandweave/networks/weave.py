@@ -13,8 +13,9 @@ from torch.nn import functional
 
 from bandweave.networks.band_prior import COSINES, ESTIMATES, cosine_features, least_squares_filters
 from bandweave.networks.base import Network, convolution, mixed_precision, trunk_type, with_samples
+from bandweave.networks.devices import has_triton
 from bandweave.networks.extrapolation import extrapolate, extrapolate_into, scratch_for
-from bandweave.networks.tile_layers import ResidualBlock, blur, convolve, from_tiles, to_tiles
+from bandweave.networks.tile_layers import ResidualBlock, blur, convolve, filter_tiles, from_tiles, replicated, to_tiles
 from bandweave.rows import lanes
 from bandweave.sensor.model import Area, Sensor
 from bandweave.sensor.profile import band_profiles
@@ -102,7 +103,6 @@ class Weave(Network):
         if rank < 2 or stages < 1:
             raise ValueError("it needs a rank of 2 or more, and a stage")
         positions = pattern.size
-        self.period = (pattern.shape[0], pattern.shape[1])
         self.rank, self.gated = rank, gated
         # Samples further off than this change a result by less than rounding does.
         self.reach = 4 + stages * blocks
@@ -121,13 +121,23 @@ class Weave(Network):
                 parameter.mul_(0.2)
         self.tent: Tensor
         self.register_buffer("tent", _tent(self.period), persistent=False)
+        self.positions: Tensor
+        self.register_buffer("positions", torch.from_numpy(np.argsort(pattern.ravel())), persistent=False)
+        self.shares: Tensor
+        self.register_buffer("shares", torch.from_numpy(_position_shares(pattern)), persistent=False)
+        self.in_order = bool((np.diff(pattern.ravel()) > 0).all())
         self.folded: SensorLayers | None = None
 
-    def sensor_layers(self, sensors: Sequence[Sensor]) -> SensorLayers:
-        sensors = sensors[:1] if all(sensor is sensors[0] for sensor in sensors) else sensors
+    def describe(self, sensors: Sequence[Sensor]) -> Tensor:
+        """Each position's cosines, and the least-squares filters."""
         profiles = torch.from_numpy(np.stack([band_profiles(sensor)[self.pattern.ravel()] for sensor in sensors]))
-        filters = least_squares_filters(profiles, self.period).to(self.tent.device)
-        cosines = cosine_features(profiles).to(self.tent.device)
+        filters = torch.cat([least_squares_filters(some, self.period) for some in profiles.split(64)])
+        return torch.cat([cosine_features(profiles).flatten(1), filters.flatten(1)], 1)
+
+    def sensor_layers(self, known: Tensor) -> SensorLayers:
+        positions = len(self.positions)
+        cosines = known[:, : positions * COSINES].unflatten(1, (positions, -1))
+        filters = known[:, positions * COSINES :].unflatten(1, (9 * positions, -1))
         inward, outward = self.embedding(cosines).split([INPUT_BASIS - 1, OUTPUT_BASIS], 2)
         ones = torch.ones_like(cosines[..., :1])
         damping = 1 + torch.arange(OUTPUT_BASIS - 1, device=cosines.device) / 4
@@ -137,18 +147,18 @@ class Weave(Network):
         spectra = outward[:, None] @ head[:, :OUTPUT_BASIS] + head[:, OUTPUT_BASIS:]
         lifts = [stage.lift(inward, filters) for stage in self._stages]
         return SensorLayers(
-            lifts, outward * (3 / self.pattern.size), self.layout(inward.flatten(1)), 0.3 * spectra.flatten(1, 2).mT
+            lifts, outward * (3 / positions), self.layout(inward.flatten(1)), 0.3 * spectra.flatten(1, 2).mT
         )
 
     def fold(self, sensor: Sensor) -> None:
-        self.folded = self.sensor_layers([sensor])
-        self.stages.to(trunk_type(self.tent.device))
+        super().fold(sensor)
+        self.folded = self.sensor_layers(self.known)
+        self.stages.to(trunk_type(self.device))
 
     def fit(self, raw: Tensor, layers: SensorLayers) -> Fit:
         samples = to_tiles(raw, self.period)
-        padded = functional.pad(samples.permute(0, 3, 1, 2), (1, 1, 1, 1), mode="replicate")
-        brightness = functional.conv2d(padded, self.tent).permute(0, 2, 3, 1)
-        mean = blur(padded.permute(0, 2, 3, 1), padding=0)
+        padded = replicated(samples)
+        brightness, mean = filter_tiles(padded, self.tent, padding=0), blur(padded, padding=0)
         level = mean.abs().mean(3, keepdim=True) + _DARKNESS
         colour, unexplained = mean / level, samples - mean
         prior, floor = 0.003 * level * mean, 0.003 * level * level
@@ -159,7 +169,7 @@ class Weave(Network):
                 if self.gated:
                     # The same in units of brightness, in which shading is alike in every band.
                     inputs.append(unexplained * colour / (colour * colour + 0.1))
-                lifted = _generated_convolution(torch.cat([x.to(trunk_type(raw.device)) for x in inputs], 3), lift)
+                lifted = filter_tiles(torch.cat([x.to(trunk_type(raw.device)) for x in inputs], 3), lift, padding=1)
                 features = lifted if features is None else lifted.add_(features)
                 gate = _gate(stage, layers, colour, unexplained, level)
                 for block in stage.blocks:
@@ -195,52 +205,57 @@ class Weave(Network):
         lines = torch.cat([slopes[:, :1] + colour, slopes[:, 1:], offset], 1)
         return from_tiles(guides[..., 1:-1, 1:-1], self.period), lines
 
-    def estimate(self, raw: Tensor, sensors: Sequence[Sensor]) -> Tensor:
+    def estimate(self, raw: Tensor, known: Tensor) -> Tensor:
         m, n = self.period
-        layers = self.folded or self.sensor_layers(sensors)
+        layers = self.folded or self.sensor_layers(known)
         cube = extrapolate(*self.factors(self.fit(raw, layers), layers), self.period)
         if self.bands < m * n:
-            shares = torch.from_numpy(_position_shares(self.pattern)).to(raw.device)
-            weighted = cube * shares.repeat(1, cube.shape[2] // m, cube.shape[3] // n)
-            bands = torch.from_numpy(self.pattern.ravel()).to(raw.device)
-            cube = cube.new_zeros(len(cube), self.bands, *cube.shape[2:]).index_add(1, bands, weighted)
-        elif (np.diff(self.pattern.ravel()) < 0).any():
-            cube = cube.index_select(1, torch.from_numpy(np.argsort(self.pattern.ravel())).to(raw.device))
-        return with_samples(cube, raw[:, m:-m, n:-n], self.pattern)
+            weighted = cube * self.shares.repeat(1, cube.shape[2] // m, cube.shape[3] // n)
+            cube = cube.new_zeros(len(cube), self.bands, *cube.shape[2:]).index_add(1, self.tile.flatten(), weighted)
+        elif not self.in_order:
+            cube = cube.index_select(1, self.positions)
+        return with_samples(cube, raw[:, m:-m, n:-n], self.tile)
 
     def write(
         self,
         raw: Tensor,
-        sensor: Sensor,
         levels: np.ndarray,
         bands: np.ndarray,
         part: Area,
         out: Tensor,
         corner: tuple[int, int],
     ) -> None:
-        """On the CPU, the last step goes straight into `out`, so the cube is written once and never read."""
-        if (
-            self.folded is None
-            or out.device.type != "cpu"
-            or raw.device.type != "cpu"
-            or self.bands < self.pattern.size
-        ):
-            return super().write(raw, sensor, levels, bands, part, out, corner)
+        """The last step goes straight into `out`, so the cube is written once and never read."""
+        on_cpu = raw.device.type == "cpu"
+        if self.folded is None or self.bands < self.pattern.size or not (on_cpu or has_triton(raw.device)):
+            return super().write(raw, levels, bands, part, out, corner)
         m, n = self.period
-        fit = self.fit(raw[None], self.folded)
-        positions, shapes = np.argsort(self.pattern.ravel())[bands], (lanes(self.period[1]), lanes(self.rank))
+        fit, positions = self.fit(raw[None], self.folded), np.argsort(self.pattern.ravel())[bands]
+        if not on_cpu:
+            from bandweave.networks import extrapolation_cuda
+
+            target = out[(slice(None), *Area(*corner, *part[2:]).slices)]
+            planes = target if out.device == raw.device else raw.new_empty(target.shape)
+            wanted, gains = raw.new_tensor(np.stack([positions, levels[bands]]))
+            guides, lines = (factor[0].contiguous() for factor in self.factors(fit, self.folded))
+            start = (part.row - m, part.column - n)
+            with torch.cuda.device(raw.device):
+                extrapolation_cuda.extrapolate_into(guides, lines, raw[m:, n:], wanted, gains, (m, n), start, planes)
+            target.copy_(planes)
+            return None
+        shapes = (lanes(n), lanes(self.rank))
         # A few rows of tiles at a time, so that the factors stay in the cache.
         step = max(4, _HEAD_TILES * n // raw.shape[1]) * m
         for top in range(part.row, part.row + part.height, step):
             height = min(step, part.row + part.height - top)
             first, last = top // m, (top + height - 1) // m
             rows = Fit(*(tensor[:, first - 1 : last + 2] for tensor in fit))
-            guides, lines = (factor[0].contiguous().numpy() for factor in self.factors(rows, self.folded))
+            guide_rows, line_rows = (factor[0].contiguous().numpy() for factor in self.factors(rows, self.folded))
             samples = raw[first * m : (last + 1) * m, n:].contiguous().numpy()
             inside, place = (top % m, part.column - n, height, part.width), (corner[0] + top - part.row, corner[1])
             extrapolate_into(
-                guides,
-                lines,
+                guide_rows,
+                line_rows,
                 samples,
                 positions,
                 levels[bands],
@@ -248,24 +263,13 @@ class Weave(Network):
                 inside,
                 out.numpy(),
                 place,
-                scratch_for(lines, self.period),
+                scratch_for(line_rows, self.period),
             )
         return None
 
     @property
     def _stages(self) -> list[Stage]:
         return [stage for stage in self.stages if isinstance(stage, Stage)]
-
-
-def _generated_convolution(inputs: Tensor, weights: Tensor) -> Tensor:
-    """A 3x3 convolution whose weights may differ from patch to patch."""
-    count, rows, columns, channels = inputs.shape
-    if len(weights) == 1:
-        kernel = weights[0].view(3, 3, channels, -1).permute(3, 2, 0, 1)
-        return functional.conv2d(inputs.permute(0, 3, 1, 2), kernel, padding=1).permute(0, 2, 3, 1)
-    padded = functional.pad(inputs, (0, 0, 1, 1, 1, 1))
-    around = torch.cat([padded[:, y : y + rows, x : x + columns] for y, x in np.ndindex(3, 3)], 3)
-    return (around.flatten(1, 2) @ weights).view(count, rows, columns, -1)
 
 
 def _gate(stage: Stage, layers: SensorLayers, colour: Tensor, unexplained: Tensor, level: Tensor) -> Tensor | None:
@@ -280,14 +284,12 @@ def _gate(stage: Stage, layers: SensorLayers, colour: Tensor, unexplained: Tenso
 
 
 def _tent(period: tuple[int, int]) -> Tensor:
-    """The mean of all positions' bilinear interpolations, as a convolution over tiles."""
+    """The mean of all positions' bilinear interpolations, as weights for `filter_tiles`."""
     down, across = (
         (1 - np.abs(np.arange(-p, 2 * p) - np.arange(p)[:, None]) / p).clip(0).reshape(p, 3, p) / p for p in period
     )
     positions = period[0] * period[1]
-    return torch.tensor(
-        np.einsum("aub,cvd->acbduv", down, across).reshape(positions, positions, 3, 3), dtype=torch.float32
-    )
+    return torch.tensor(np.einsum("aub,cvd->uvbdac", down, across).reshape(1, -1, positions), dtype=torch.float32)
 
 
 def _position_shares(pattern: np.ndarray) -> np.ndarray:

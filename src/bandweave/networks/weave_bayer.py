@@ -1,15 +1,14 @@
 """The default network for Bayer tiles. It shares `weave`'s trunk, and predicts a tile's missing values directly."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from bandweave.classical.bilinear import Bilinear
-from bandweave.networks.base import Network, channels_last, classical_start, convolution, mixed_precision, trunk_type
-from bandweave.networks.tile_layers import ResidualBlock, from_tiles
+from bandweave.networks.base import Network, channels_last, convolution, mixed_precision, trunk_type
+from bandweave.networks.starts import Start
+from bandweave.networks.tile_layers import ResidualBlock, blur, from_tiles, replicated
 from bandweave.sensor import Sensor
 
 
@@ -18,6 +17,7 @@ class WeaveBayer(Network):
 
     def __init__(self, pattern: np.ndarray, *, width: int = 64, blocks: int = 6, balanced: bool = True) -> None:
         super().__init__(pattern)
+        self.start = Start(Bilinear(Sensor(pattern)))
         if pattern.shape != (2, 2) or self.bands != 3:
             raise ValueError("it serves only Bayer tiles")
         self.balances_bands = balanced
@@ -30,7 +30,7 @@ class WeaveBayer(Network):
         missing = np.arange(3)[:, None] != pattern.ravel()
         self.register_buffer("missing", torch.tensor(missing.reshape(-1, 1, 1, 1)), persistent=False)
 
-    def estimate(self, raw: Tensor, sensors: Sequence[Sensor]) -> Tensor:
+    def estimate(self, raw: Tensor, known: Tensor) -> Tensor:
         samples = functional.pixel_unshuffle(raw[:, None], 2)
         mean = _blurred(samples)
         detail = samples - mean
@@ -46,14 +46,12 @@ class WeaveBayer(Network):
             correction = functional.conv2d(
                 features.permute(0, 3, 1, 2), 0.3 * self.last.weight * self.missing, padding=1
             )
-        return classical_start(Bilinear, raw, sensors[0]) + from_tiles(correction.unflatten(1, (3, 4)), (2, 2))
+        return self.start(raw) + from_tiles(correction.unflatten(1, (3, 4)), (2, 2))
 
     def fold(self, sensor: Sensor) -> None:
+        super().fold(sensor)
         self.blocks.to(trunk_type(self.missing.device))
 
 
 def _blurred(planes: Tensor) -> Tensor:
-    """`tile_layers.blur` for a few separate planes, for which slices are faster than a convolution."""
-    planes = functional.pad(planes, (1, 1, 1, 1), mode="replicate")
-    planes = (planes[..., :-2, :] + planes[..., 2:, :]).add_(planes[..., 1:-1, :], alpha=2)
-    return (planes[..., :-2] + planes[..., 2:]).add_(planes[..., 1:-1], alpha=2).div_(16)
+    return blur(replicated(planes.permute(0, 2, 3, 1)), padding=0).permute(0, 3, 1, 2)

@@ -168,3 +168,25 @@ def paint(kind: str, rng: Generator) -> np.ndarray:
     picture *= np.exp(shading)[..., None]
     picture /= max(float(np.quantile(picture[::3, ::3], 0.998)), 1e-3)
     return np.rint(255 * picture.clip(0, 1) ** (1 / 2.2)).astype(np.uint8)
+
+
+def reduced(photo: np.ndarray, factor: float) -> np.ndarray:
+    size = (max(1, round(photo.shape[1] * factor)), max(1, round(photo.shape[0] * factor)))
+    return np.asarray(Image.fromarray(photo).resize(size, Image.Resampling.LANCZOS))
+
+
+def outline(rng: Generator) -> np.ndarray:
+    """A mask of smooth shapes with sharp edges: (SIDE, SIDE, 1) uint8."""
+    field = smooth_noise(rng, SIDE, log_uniform(rng, 15, 120))
+    distance = (field - field.mean() - rng.uniform(0, 1) * field.std()) / (np.hypot(*np.gradient(field)) + 1e-4)
+    return _mask(0.5 + distance / log_uniform(rng, 1, 3))
+
+
+def light_parts(painting: np.ndarray) -> np.ndarray:
+    """A mask of a painting's lighter parts."""
+    field = (painting[..., 1] / np.float32(255)) ** 2.2
+    return _mask(0.3 + (field - field.mean()) / (2 * field.std() + 0.02))
+
+
+def _mask(shares: np.ndarray) -> np.ndarray:
+    return np.rint(255 * shares.clip(0, 1)).astype(np.uint8)[..., None]

@@ -68,6 +68,20 @@ def random_sensor(rng: np.random.Generator, pattern: np.ndarray, ranks: np.ndarr
     return DescribedSensor(actual, actual)
 
 
+def random_sensors(rng: np.random.Generator, pattern: np.ndarray, count: int) -> list[DescribedSensor]:
+    """Sensors with this pattern, whose bands lie in the tile in many orders of wavelength."""
+    bands = int(pattern.max()) + 1
+
+    def ranks() -> np.ndarray:
+        if bands < pattern.size:
+            return np.arange(bands) if rng.random() < 0.7 else rng.permutation(bands)
+        order = np.empty(bands, int)
+        order[pattern] = random_layout(rng, (pattern.shape[0], pattern.shape[1]))
+        return order
+
+    return [random_sensor(rng, pattern, ranks()) for _ in range(count)]
+
+
 def _fabry_perot(rng: np.random.Generator, pattern: np.ndarray, centres: np.ndarray) -> np.ndarray:
     bands = len(centres)
     half_width = log_uniform(rng, 3, 14) * np.exp(rng.normal(0, 0.2, (bands, 1)))

@@ -9,15 +9,21 @@ import numpy as np
 
 from bandweave.errors import InputError
 from bandweave.io.photos import find_photos, read_photo
+from bandweave.networks.base import Network
+from bandweave.parallel import in_parallel
 from bandweave.sensor import Sensor
-from bandweave.simulation.pictures import PAINTERS, paint
-from bandweave.simulation.scenes import Synthesiser, reduced
+from bandweave.simulation.atlas import Shelf
+from bandweave.simulation.pictures import PAINTERS, paint, reduced
+from bandweave.simulation.random_sensors import DescribedSensor, random_sensors
+from bandweave.simulation.scenes import Synthesiser
 from bandweave.training.patches import CubePatches, MixedPatches, RgbPatches, Source, SyntheticPatches
 from bandweave.training.recipe import Data, Recipe
 
 T = TypeVar("T")
 MAX_PHOTO_SIDE = 2048
 """Larger photographs are reduced, which also removes their own demosaicing's traces."""
+_SENSORS_A_PATCH, _MOST_SENSORS = 100, 8000
+"""How many random sensors are prepared: so many for each patch of a batch, up to the limit."""
 
 
 def split_by_scene(scenes: Sequence[T], share: float, seed: int) -> tuple[list[T], list[T]]:
@@ -27,8 +33,8 @@ def split_by_scene(scenes: Sequence[T], share: float, seed: int) -> tuple[list[T
     return [scenes[i] for i in order[held:]], [scenes[i] for i in order[:held]]
 
 
-def make_sources(recipe: Recipe, sensor: Sensor, root: Path) -> tuple[Source, Source]:
-    """The training and validation sources. Relative paths are under `root`."""
+def make_sources(recipe: Recipe, sensor: Sensor, root: Path, network: Network) -> tuple[Source, Source]:
+    """The training and validation sources for a network, on its device. Relative paths are under `root`."""
     data = recipe.data
     for path in filter(None, (*data.photos, *data.cubes, data.spectra)):
         if not (root / path).exists():
@@ -48,23 +54,32 @@ def make_sources(recipe: Recipe, sensor: Sensor, root: Path) -> tuple[Source, So
     def source(part: int) -> Source:
         # The validation scenes do not depend on the seed, so that runs can be compared.
         seed, paintings = (2 * recipe.seed + 1, data.paintings) if part == 0 else (0, min(data.paintings, 6))
-        pictures = [_read_photo(path) for path in photos[part]]
+        pictures, rng = in_parallel(_read_photo, photos[part]), np.random.default_rng(seed)
         if data.kind == "rgb":
-            rng = np.random.default_rng(seed)
-            painted = [paint(kind, rng) for kind in PAINTERS for _ in range(paintings)]
+            shelves = [Shelf(pictures, 0.65)]
             if data.paintings:
-                pictures += [reduced(picture, rng.uniform(0.55, 0.85)) for picture in pictures]
-            return RgbPatches(pictures, painted, sensor, flaws=data.flaws)
+                shelves.append(Shelf([reduced(picture, rng.uniform(0.55, 0.85)) for picture in pictures], 0.3))
+                shelves.append(Shelf([paint(kind, rng) for kind in PAINTERS for _ in range(paintings)], 0.05))
+            return RgbPatches(shelves, sensor, network.measure, flaws=data.flaws, device=network.device)
         sources: list[Source] = []
         if cubes[part]:
             sources.append(CubePatches(_seen_by(sensor, cubes[part], data), sensor, flaws=data.flaws))
         if data.kind == "synthetic":
-            synthesiser = Synthesiser(seed, pictures, measured, max(paintings, 1))
-            varied = recipe.tile is not None
-            sources.append(SyntheticPatches(synthesiser, sensor, random_sensors=varied, flaws=data.flaws))
+            synthesiser = Synthesiser(seed, pictures, measured, max(paintings, 1), device=network.device)
+            count = min(_SENSORS_A_PATCH * data.batch, _MOST_SENSORS) if part == 0 else data.validation_patches
+            sensors = _sensors(rng, sensor, count, varied=recipe.tile is not None)
+            sources.append(SyntheticPatches(synthesiser, sensors, flaws=data.flaws))
         return sources[0] if len(sources) == 1 else MixedPatches(*sources)
 
     return source(0), source(1)
+
+
+def _sensors(rng: np.random.Generator, sensor: Sensor, count: int, *, varied: bool) -> list[DescribedSensor]:
+    """Random sensors with this one's tile; or this one, with random filters if nothing is known of its own."""
+    if not varied and sensor.wavelengths is not None:
+        return [DescribedSensor(sensor, sensor)]
+    drawn = random_sensors(rng, sensor.pattern, count)
+    return drawn if varied else [DescribedSensor(actual, sensor) for actual, _ in drawn]
 
 
 def _read_photo(path: Path) -> np.ndarray:

@@ -13,12 +13,14 @@ from bandweave.networks.base import Network
 from bandweave.networks.devices import choose_device
 from bandweave.networks.weights import Card, load_weights, save_weights
 from bandweave.sensor import Sensor
+from bandweave.simulation.dice import seeded
 from bandweave.training.checkpoints import Progress, Scores, checkpoint_path, load_checkpoint, save_checkpoint
 from bandweave.training.datasets import make_sources
-from bandweave.training.losses import compute_loss, inner
+from bandweave.training.losses import inner
 from bandweave.training.optimisers import Optimiser
 from bandweave.training.patches import Batch
 from bandweave.training.recipe import Recipe, Schedule
+from bandweave.training.steps import Estimator, Stepper
 
 CHECKPOINT_SECONDS = 30.0
 VALIDATIONS = 10
@@ -33,12 +35,14 @@ def train(
     root: Path = Path(),
     device: str | None = None,
     overwrite: bool = False,
+    compiled: bool = False,
     report: Callable[[float, Progress], None] = lambda share, progress: None,
 ) -> Progress:
     """Train by `recipe`, and write the weights that validated best, the starting ones included.
 
     A checkpoint is kept beside `output` until the end, and a later call goes on from it. `sensor` replaces
-    the recipe's, relative paths are under `root`, and `report` is told of every step.
+    the recipe's, relative paths are under `root`, and `report` is told of every step. `compiled` passes the
+    network through `torch.compile`, which on a GPU takes a minute and then repays it.
     """
     refuse_existing(output, overwrite=overwrite)
     where = choose_device(device)
@@ -46,7 +50,7 @@ def train(
     card = _card(recipe, sensor)
     sensor = _as_trained(sensor, card)
     network = _starting_network(recipe, card, root).to(where)
-    source, held_out = make_sources(recipe, sensor, root)
+    source, held_out = make_sources(recipe, sensor, root, network)
     data, schedule = recipe.data, recipe.schedule
     shape = (
         -(-data.patch // sensor.period[0]) * sensor.period[0],
@@ -55,11 +59,11 @@ def train(
     if 2 * recipe.loss.margin >= min(shape):
         raise InputError(f"A margin of {recipe.loss.margin} leaves nothing of a {data.patch}-pixel patch.")
     steps_per_epoch = _steps_per_epoch(schedule, source.pixels, data.batch * shape[0] * shape[1])
-    rng = np.random.default_rng(0)
-    validation = [
-        held_out.batch(rng, data.batch, shape, where) for _ in range(-(-data.validation_patches // data.batch))
-    ]
-    optimiser = Optimiser(network, schedule)
+    with seeded(where, 0):
+        counts = [min(data.batch, left) for left in range(data.validation_patches, 0, -data.batch)]
+        validation = [held_out.batch(count, shape).to(where) for count in counts]
+    estimator, optimiser = Estimator(network, held_out), Optimiser(network, schedule)
+    take_step = Stepper(optimiser, source, recipe, shape, compiled=compiled)
 
     checkpoint = checkpoint_path(output)
     identity = recipe.model_dump(mode="json", exclude=_BUDGET) | {"fingerprint": sensor.fingerprint}
@@ -69,7 +73,7 @@ def train(
         optimiser.restore(groups.get("optimiser", {}))
         best = groups["best"]
     else:
-        scores = validate(network, validation, recipe.loss.margin)
+        scores = validate(estimator, validation, recipe.loss.margin)
         progress, best = Progress(identity=identity, before=scores, latest=scores, best=scores), _snapshot(network)
 
     saved_at = -CHECKPOINT_SECONDS
@@ -79,15 +83,13 @@ def train(
             save_checkpoint(checkpoint, progress, groups)
             saved_at = progress.seconds
         started, cpu_started = time.perf_counter(), time.process_time()
-        batch = source.batch(np.random.default_rng([recipe.seed + 1, progress.step]), data.batch, shape, where)
-        loss = compute_loss(network.train()(batch.raw, batch.levels, batch.sensors), batch.truth, recipe.loss)
-        optimiser.step(loss, _rate_factor(schedule, progress.step, share, steps_per_epoch))
+        take_step(progress.step, _rate_factor(schedule, progress.step, share, steps_per_epoch))
         progress.step += 1
         progress.seconds += time.perf_counter() - started
         progress.cpu_seconds += time.process_time() - cpu_started
         now = min(_share_done(schedule, progress, steps_per_epoch), 1)
         if int(now * VALIDATIONS) > int(share * VALIDATIONS):
-            progress.latest = validate(network, validation, recipe.loss.margin)
+            progress.latest = validate(estimator, validation, recipe.loss.margin)
             if progress.latest.psnr > progress.best.psnr:
                 progress.best, best = progress.latest, _snapshot(network)
         report(now, progress)
@@ -99,10 +101,11 @@ def train(
 
 
 @torch.no_grad()
-def validate(network: Network, batches: list[Batch], margin: int) -> Scores:
+def validate(estimator: Estimator, batches: list[Batch], margin: int) -> Scores:
+    estimator.network.eval()
     psnrs, angles = [], []
     for batch in batches:
-        estimate, truth = inner(network.eval()(batch.raw, batch.levels, batch.sensors), batch.truth, margin)
+        estimate, truth = inner(estimator(batch), batch.truth, margin)
         error = (estimate - truth).square().mean((1, 2, 3)) / (batch.truth.amax((1, 2, 3)).square() + 1e-12)
         # The floor keeps a blank patch from deciding the mean.
         psnrs.append(-10 * torch.log10(error + 1e-6))
@@ -167,8 +170,7 @@ def _as_trained(sensor: Sensor, card: Card) -> Sensor:
 
 
 def _starting_network(recipe: Recipe, card: Card, root: Path) -> Network:
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(recipe.seed)
+    with seeded(torch.device("cpu"), recipe.seed):
         network = card.build()
     if recipe.start is not None:
         from bandweave.networks.shipped import WEIGHTS

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from bandweave.training.patches import Batch
 from bandweave.training.recipe import Loss
 
 _ERROR_FLOOR = 3e-5
@@ -39,12 +40,24 @@ def channelwise_loss(estimate: Tensor, truth: Tensor) -> Tensor:
     return green.square().mean() + norms[0] + norms[1]
 
 
-def log_loss(estimate: Tensor, truth: Tensor, angle: float) -> Tensor:
+def grid_power(cubes: Tensor, period: tuple[int, int]) -> Tensor:
+    """For each cube, the power of the pattern that repeats with the tile, summed over the bands."""
+    for axis, side in ((2, period[0]), (3, period[1])):
+        # Under a Hann window, smooth shading adds the same to every position.
+        tiles = cubes.shape[axis] // side
+        steps = torch.arange(tiles * side, device=cubes.device)
+        window = torch.sin((steps + 0.5) * (torch.pi / len(steps))).square() * (2 / tiles)
+        cubes = (cubes.narrow(axis, 0, len(steps)) * window.view(-1, *[1] * (3 - axis))).unflatten(axis, (tiles, side))
+        cubes = cubes.sum(axis)
+    return (cubes - cubes.mean((2, 3), keepdim=True)).square().mean((2, 3)).sum(1)
+
+
+def log_loss(estimate: Tensor, truth: Tensor, angle: float, penalty: Tensor | float = 0) -> Tensor:
     """The logarithm of each patch's squared error, which mean PSNR rewards, and of its mean spectral angle."""
     error = estimate - truth
     error_energy, energy = (error * error).sum(1), (truth * truth).sum(1)
     mean_energy = energy.mean((1, 2)) + 1e-12
-    loss = torch.log(error_energy.mean((1, 2)) + _ERROR_FLOOR * mean_energy)
+    loss = torch.log(error_energy.mean((1, 2)) + penalty + _ERROR_FLOOR * mean_energy)
     if angle:
         # The error's part across the true spectrum, which is the angle while that is small.
         energy = energy + 1e-3 * mean_energy[:, None, None]
@@ -64,10 +77,10 @@ def inner(estimate: Tensor, truth: Tensor, margin: int) -> tuple[Tensor, Tensor]
     return middle(estimate), middle(truth)
 
 
-def compute_loss(estimate: Tensor, truth: Tensor, loss: Loss) -> Tensor:
-    estimate, truth = inner(estimate, truth, loss.margin)
+def compute_loss(estimate: Tensor, batch: Batch, loss: Loss, period: tuple[int, int]) -> Tensor:
+    estimate, truth = inner(estimate, batch.truth, loss.margin)
     if loss.kind == "wavelet":
         return wavelet_loss(estimate, truth, loss.alpha)
     if loss.kind == "channelwise":
         return channelwise_loss(estimate, truth)
-    return log_loss(estimate, truth, loss.angle)
+    return log_loss(estimate, truth, loss.angle, loss.grid * grid_power(estimate, period) if loss.grid else 0)

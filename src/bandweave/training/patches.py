@@ -1,162 +1,158 @@
-"""Sources of training patches. A seed and a step decide a batch, so a resumed run sees the same data."""
+"""Sources of training patches. They draw from torch's random numbers, so a seed decides a batch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from threadpoolctl import ThreadpoolController
+from torch import Tensor
 
+from bandweave.networks.base import band_map, by_pixel
 from bandweave.sensor import Sensor, mosaic
 from bandweave.sensor.profile import band_profiles
-from bandweave.simulation.pictures import log_uniform
-from bandweave.simulation.random_sensors import random_layout, random_sensor
-from bandweave.simulation.scenes import Synthesiser, busiest, random_crop
-from bandweave.tiles import repeated
+from bandweave.simulation.atlas import Atlas, Shelf
+from bandweave.simulation.dice import Dice
+from bandweave.simulation.random_sensors import DescribedSensor
+from bandweave.simulation.scenes import Synthesiser
 
-Generator = np.random.Generator
-_BLAS = ThreadpoolController().select(internal_api="openblas")
-
-
-class Patch(NamedTuple):
-    raw: np.ndarray
-    truth: np.ndarray
-    """(bands, rows, columns)."""
-    levels: np.ndarray
-    """Each band's level in the frame that the patch stands for a part of."""
-    sensor: Sensor
+_GAMMA = 2.2
 
 
 class Batch(NamedTuple):
-    raw: torch.Tensor
-    truth: torch.Tensor
-    levels: torch.Tensor
-    sensors: list[Sensor]
+    raw: Tensor
+    truth: Tensor
+    """(patches, bands, rows, columns)."""
+    levels: Tensor
+    """Each band's level in the frame that a patch stands for a part of."""
+    sensors: Tensor
+    """Each patch's place in `Source.sensors`."""
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(tensor.to(device) for tensor in self))
 
 
 class Source(ABC):
     pixels: int | None = None
     """How many pixels make one epoch; None for an endless source."""
 
+    def __init__(self, sensors: Sequence[Sensor], device: torch.device) -> None:
+        self.sensors, self.device = sensors, device
+        self.tile = torch.tensor(sensors[0].pattern, dtype=torch.int64, device=device)
+
     @abstractmethod
-    def draw(self, rng: Generator, shape: tuple[int, int]) -> Patch: ...
+    def batch(self, count: int, shape: tuple[int, int]) -> Batch: ...
 
-    def batch(self, rng: Generator, count: int, shape: tuple[int, int], device: torch.device) -> Batch:
-        # NumPy's BLAS threads would go on spinning, and take the cores from the training step.
-        with _BLAS.limit(limits=1):
-            *arrays, sensors = zip(*(self.draw(rng, shape) for _ in range(count)), strict=True)
-        raw, truth, levels = (torch.from_numpy(np.stack(a, dtype=np.float32)).to(device) for a in arrays)
-        return Batch(raw, truth, levels, list(sensors))
+    def _captured(self, truth: Tensor, noisy: Tensor, gains: Tensor | None = None) -> Tensor:
+        """The mosaics of patches that peak near 1. Noisy ones have shot noise, read noise and pixels of unequal gain.
 
-
-def captured(
-    rng: Generator, truth: np.ndarray, sensor: Sensor, noisy: bool, gains: np.ndarray | None = None
-) -> np.ndarray:
-    """The mosaic of a patch that peaks near 1, with shot noise, read noise and pixels of unequal gain.
-
-    `gains` is how much each band was amplified to balance it, and its noise with it.
-    """
-    raw = mosaic(truth.transpose(1, 2, 0), sensor)
-    if not noisy:
-        return raw
-    electrons = log_uniform(rng, 1e3, 3e5)
-    read, unevenness = log_uniform(rng, 3, 30) / electrons, log_uniform(rng, 5e-4, 8e-3)
-    gain = 1 if gains is None else repeated(gains[sensor.pattern], raw.shape)
-    variance = np.abs(raw) * gain / electrons + (read * gain) ** 2 + (unevenness * raw) ** 2
-    return raw + np.sqrt(variance) * rng.standard_normal(raw.shape, np.float32)
+        `gains` is how much each band was amplified to balance it, and its noise with it.
+        """
+        dice = Dice(len(truth), self.device)
+        raw = truth.gather(1, band_map(self.tile, truth).expand_as(truth[:, :1]))[:, 0]
+        electrons = dice.log_uniform(1e3, 3e5, 1, 1)
+        read, unevenness = dice.log_uniform(3, 30, 1, 1) / electrons, dice.log_uniform(5e-4, 8e-3, 1, 1)
+        gain = 1 if gains is None else by_pixel(gains, self.tile, raw)
+        variance = raw.abs() * gain / electrons + (read * gain).square() + (unevenness * raw).square()
+        return raw + variance.sqrt() * noisy[:, None, None] * dice.normal(*raw.shape[1:])
 
 
 class SyntheticPatches(Source):
-    """Synthetic scenes through one sensor or, with `random_sensors`, through new ones with its tile."""
+    """Synthetic scenes, each through one of the sensors."""
 
-    def __init__(self, synthesiser: Synthesiser, sensor: Sensor, *, random_sensors: bool, flaws: bool) -> None:
-        self.synthesiser, self.sensor, self.flaws = synthesiser, sensor, flaws
-        self.random_sensors = random_sensors
-        self.profiles = band_profiles(sensor)
-        self.kind: str | None = None
+    def __init__(self, synthesiser: Synthesiser, sensors: Sequence[DescribedSensor], *, flaws: bool) -> None:
+        super().__init__([sensor.described for sensor in sensors], synthesiser.device)
+        self.synthesiser, self.flaws = synthesiser, flaws
+        self.profiles = torch.from_numpy(np.stack([band_profiles(s.actual) for s in sensors])).to(self.device)
 
-    def draw(self, rng: Generator, shape: tuple[int, int]) -> Patch:
-        sensor, profiles = self.sensor, self.profiles
-        if self.random_sensors or sensor.wavelengths is None:
-            actual, described = random_sensor(rng, sensor.pattern, self._order(rng))
-            sensor, profiles = described if self.random_sensors else sensor, band_profiles(actual)
-        truth = self.synthesiser.scene(rng, profiles, shape, self.kind)
-        truth /= truth.max()
-        if self.flaws and rng.random() < 0.04:
-            truth = np.minimum(truth * np.float32(rng.uniform(1.2, 3)), self._tint(rng, profiles, 0.2)[:, None, None])
-        own = truth.mean((1, 2))
-        elsewhere = own.mean() * self._tint(rng, profiles, rng.uniform(0, 0.4))
-        levels = (own + rng.random() ** 0.5 * (elsewhere - own)) * log_uniform(rng, 0.3, 3)
-        if self.flaws:
-            levels = levels * np.exp(rng.normal(0, log_uniform(rng, 0.001, 0.02), len(levels)))
-        raw = captured(rng, truth, sensor, self.flaws and rng.random() < 0.75, self._tint(rng, profiles, rng.random()))
-        if rng.random() < 0.15:
-            shadow = np.float32(log_uniform(rng, 0.05, 0.5))
-            raw, truth = raw * shadow, truth * shadow
-        return Patch(raw, truth, levels, sensor)
-
-    def _tint(self, rng: Generator, profiles: np.ndarray, strength: float) -> np.ndarray:
-        return profiles @ self.synthesiser.spectra.tint(rng, strength).astype(np.float32)
-
-    def _order(self, rng: Generator) -> np.ndarray:
-        """Each band's rank by wavelength."""
-        bands = self.sensor.bands
-        if bands == self.sensor.pattern.size:
-            order = np.empty(bands, int)
-            order[self.sensor.pattern] = random_layout(rng, self.sensor.period)
-            return order
-        return np.arange(bands) if rng.random() < 0.7 else rng.permutation(bands)
+    def batch(self, count: int, shape: tuple[int, int]) -> Batch:
+        dice, tint = Dice(count, self.device), self.synthesiser.band_tint
+        sensors = dice.integers(len(self.profiles))
+        profiles, bands = self.profiles[sensors], self.profiles.shape[1]
+        truth = self.synthesiser.scenes(profiles, shape)
+        # Every band clips at the same count, so once balanced each has a ceiling of its own.
+        ceiling = tint(dice, profiles, 0.2) * (dice.uniform(0, 0.15, 1) * dice.normal(bands)).exp()
+        ceiling = dice.either(0.05 * self.flaws, ceiling / dice.uniform(1.2, 4, 1), torch.inf)
+        truth = torch.minimum(truth / truth.amax((1, 2, 3), keepdim=True), ceiling[:, :, None, None])
+        own = truth.mean((2, 3))
+        elsewhere = own.mean(1, keepdim=True) * tint(dice, profiles, dice.uniform(0, 0.4, 1))
+        levels = torch.lerp(own, elsewhere, dice.uniform(0, 1, 1).sqrt()) * dice.log_uniform(0.3, 3, 1)
+        levels = levels * (self.flaws * dice.log_uniform(0.001, 0.02, 1) * dice.normal(bands)).exp()
+        raw = self._captured(truth, dice.chance(0.75 * self.flaws), tint(dice, profiles, dice.uniform(0, 1, 1)))
+        shadow = dice.either(0.15, dice.log_uniform(0.05, 0.5, 1), 1)
+        return Batch(torch.minimum(raw, by_pixel(ceiling, self.tile, raw)), truth, levels / shadow, sensors)
 
 
 class CubePatches(Source):
-    """Flipped and turned crops of cubes that are already in the sensor's bands, as (rows, columns, bands)."""
+    """Crops of cubes that are already in the sensor's bands, as (rows, columns, bands).
+
+    They stay in the host's memory, since a set of cubes can be larger than a GPU's.
+    """
 
     def __init__(self, cubes: Sequence[np.ndarray], sensor: Sensor, *, flaws: bool) -> None:
-        self.cubes, self.sensor, self.flaws = cubes, sensor, flaws
-        self.levels = [np.maximum(np.abs(cube).mean((0, 1)), 1e-6) for cube in cubes]
+        super().__init__([sensor], torch.device("cpu"))
+        self.cubes, self.flaws = Atlas([Shelf(cubes)], self.device), flaws
+        self.levels = torch.from_numpy(np.stack([np.maximum(np.abs(cube).mean((0, 1)), 1e-6) for cube in cubes]))
         # An epoch sees each of the four quarter turns.
-        self.pixels = 4 * sum(cube.shape[0] * cube.shape[1] for cube in cubes)
+        self.pixels = 4 * len(self.cubes.pixels)
 
-    def draw(self, rng: Generator, shape: tuple[int, int]) -> Patch:
-        index = int(rng.integers(len(self.cubes)))
-        truth = random_crop(rng, self.cubes[index], shape).transpose(2, 0, 1)
-        raw = captured(rng, truth, self.sensor, self.flaws and rng.random() < 0.75)
-        return Patch(raw, truth, self.levels[index], self.sensor)
+    def batch(self, count: int, shape: tuple[int, int]) -> Batch:
+        dice = Dice(count, self.device)
+        truth, cube = self.cubes.crops(dice, shape)
+        return Batch(self._captured(truth, dice.chance(0.75 * self.flaws)), truth, self.levels[cube], 0 * cube)
 
 
 class RgbPatches(Source):
     """Crops of pictures through a Bayer tile. A crop starts at any pixel, which is the paper's shift augmentation.
 
-    With `flaws`, some are as a camera delivers them: linear light, no white balance, noise.
+    With `flaws`, some are as a camera delivers them: linear light, no white balance, noise. `measure` gives a
+    frame's band levels.
     """
 
     def __init__(
-        self, photos: Sequence[np.ndarray], paintings: Sequence[np.ndarray], sensor: Sensor, *, flaws: bool
+        self,
+        shelves: Sequence[Shelf],
+        sensor: Sensor,
+        measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
+        *,
+        flaws: bool,
+        device: torch.device,
     ) -> None:
-        self.photos, self.paintings, self.sensor, self.flaws = photos, paintings, sensor, flaws
+        super().__init__([sensor], device)
+        self.pictures, self.flaws = Atlas(shelves, device, emphasis=1), flaws
         # An epoch sees each of the tile's four shifts.
-        self.pixels = 4 * sum(photo.shape[0] * photo.shape[1] for photo in photos) or None
-        self.means = {id(picture): picture[::4, ::4].mean((0, 1)) / 255 for picture in (*photos, *paintings)}
+        self.pixels = 4 * sum(photo.shape[0] * photo.shape[1] for photo in shelves[0].images) or None
+        frames = (mosaic(picture, sensor) / np.float32(255) for picture in self.pictures.images)
+        levels = [[measure(frame**power, sensor.pattern) for power in (1, _GAMMA)] for frame in frames]
+        self.levels = torch.from_numpy(np.array(levels) + np.float32(1e-3)).to(device)
 
-    def draw(self, rng: Generator, shape: tuple[int, int]) -> Patch:
-        painted = not self.photos or (self.paintings and rng.random() < 0.12)
-        pictures = self.paintings if painted else self.photos
-        picture = pictures[int(rng.integers(len(pictures)))]
-        truth = busiest([random_crop(rng, picture, shape) for _ in range(2)]).transpose(2, 0, 1) / np.float32(255)
-        levels = np.maximum(self.means[id(picture)], 0.02)
-        linear = self.flaws and rng.random() < 0.2
-        if linear:
-            gains = rng.uniform([0.35, 0.9, 0.35], 1).astype(np.float32)
-            truth, levels = truth**2.2 * gains[:, None, None], (levels**2.2 + 0.03) * gains
-        return Patch(captured(rng, truth, self.sensor, linear and rng.random() < 0.8), truth, levels, self.sensor)
+    def batch(self, count: int, shape: tuple[int, int]) -> Batch:
+        dice = Dice(count, self.device)
+        counts, picture = self.pictures.crops(dice, shape)
+        linear = dice.chance(0.25 * self.flaws)
+        gains = torch.cat([dice.uniform(0.35, 1, 1), dice.uniform(0.9, 1, 1), dice.uniform(0.35, 1, 1)], 1)
+        gains = torch.where(linear[:, None], gains, 1)
+        truth = counts / 255
+        truth = torch.where(linear[:, None, None, None], truth**_GAMMA, truth) * gains[:, :, None, None]
+        levels = self.levels[picture, linear.long()] * gains * (0.01 * dice.normal(3)).exp()
+        return Batch(self._captured(truth, linear & dice.chance(0.8)), truth, levels, 0 * picture)
 
 
 class MixedPatches(Source):
-    """Equal shares of several sources."""
+    """The patches of two sources for one tile, in equal shares."""
 
-    def __init__(self, *sources: Source) -> None:
-        self.sources = sources
+    def __init__(self, first: Source, second: Source) -> None:
+        super().__init__([*first.sensors, *second.sensors], first.device)
+        self.first, self.second = first, second
 
-    def draw(self, rng: Generator, shape: tuple[int, int]) -> Patch:
-        return self.sources[rng.integers(len(self.sources))].draw(rng, shape)
+    def batch(self, count: int, shape: tuple[int, int]) -> Batch:
+        share = (count + int(torch.randint(2, ()))) // 2
+        if share in (0, count):
+            parts = [self._part(self.first if share else self.second, count, shape)]
+        else:
+            parts = [self._part(self.first, share, shape), self._part(self.second, count - share, shape)]
+        return Batch(*(torch.cat(tensors) for tensors in zip(*parts, strict=True)))
+
+    def _part(self, source: Source, count: int, shape: tuple[int, int]) -> Batch:
+        part = source.batch(count, shape).to(self.device)
+        return part if source is self.first else part._replace(sensors=part.sensors + len(self.first.sensors))

@@ -64,6 +64,7 @@ class Schedule(Table):
 class Loss(Table):
     kind: Literal["log", "wavelet", "channelwise"] = "log"
     angle: NonNegativeFloat = 0.0
+    grid: NonNegativeFloat | None = None
     alpha: NonNegativeFloat = 1.0
     margin: NonNegativeInt = 0
     """Pixels at each patch's edge that the loss and the scores leave out."""

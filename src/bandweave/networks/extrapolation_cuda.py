@@ -1,0 +1,72 @@
+"""`extrapolation.extrapolate_into` as a Triton kernel. Importing this needs Triton, which comes with CUDA PyTorch."""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+_COLUMNS = 256
+
+
+def extrapolate_into(
+    guides: Tensor,
+    lines: Tensor,
+    samples: Tensor,
+    positions: Tensor,
+    gains: Tensor,
+    period: tuple[int, int],
+    corner: tuple[int, int],
+    out: Tensor,
+) -> None:
+    """Fill `out` with the chosen positions' images from `corner` on, times their gains and with the samples kept."""
+    strides = (*guides.stride()[:2], *lines.stride()[:3], samples.stride(0), *out.stride()[:2])
+    grid = (out.shape[1], triton.cdiv(out.shape[2], _COLUMNS))
+    sizes = (out.shape[2], len(positions), len(guides), *period, _COLUMNS)
+    _kernel[grid](guides, lines, samples, positions, gains, out, *strides, *corner, *sizes)
+
+
+@triton.jit
+def _kernel(  # type: ignore[no-untyped-def]
+    guides,
+    lines,
+    samples,
+    positions,
+    gains,
+    out,
+    guide_step,
+    guide_row,
+    term_step,
+    position_step,
+    line_row,
+    sample_row,
+    out_step,
+    out_row,
+    top,
+    left,
+    width,
+    bands: tl.constexpr,
+    rank: tl.constexpr,
+    m: tl.constexpr,
+    n: tl.constexpr,
+    columns: tl.constexpr,
+):
+    row, across = tl.program_id(0), tl.program_id(1) * columns + tl.arange(0, columns)
+    y, x = top + row, left + tl.minimum(across, width - 1)
+    sample = tl.load(samples + y * sample_row + x)
+    target = out + row.to(tl.int64) * out_row + across
+    for index in range(bands):
+        position = tl.load(positions + index).to(tl.int32)
+        down, over = y + m - position // n, x + n - position % n
+        below, right = (down % m).to(tl.float32) / m, (over % n).to(tl.float32) / n
+        corner = lines + position * position_step + down // m * line_row + over // n
+        value = tl.zeros([columns], tl.float32)
+        for term in tl.static_range(rank + 1):
+            at = corner + term * term_step
+            upper = tl.load(at) * (1 - right) + tl.load(at + 1) * right
+            lower = tl.load(at + line_row) * (1 - right) + tl.load(at + line_row + 1) * right
+            line = upper + below * (lower - upper)
+            if term < rank:
+                line *= tl.load(guides + term * guide_step + y * guide_row + x)
+            value += line
+        value = tl.where((down % m == 0) & (over % n == 0), sample, value)
+        tl.store(target, value * tl.load(gains + index), across < width)
+        target += out_step
