@@ -171,7 +171,7 @@ def batches(count: int) -> None:
     cube: Cube = Pipeline(PAPER, "bilinear")(raw)
     start = time.perf_counter()
     for index in range(count):
-        write_cube(f"out/{index}.hdr", cube)
+        write_cube(f"out/{index}.hdr", cube, direct=True)
     writing = show("writing alone, a frame", Timing((time.perf_counter() - start) / count, float("nan")))
     for method in ("ppid", "weave"):
         pipeline = Pipeline(PAPER, method)

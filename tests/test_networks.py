@@ -44,7 +44,11 @@ def test_the_papers_networks_have_their_stated_sizes():
     assert convolution_weights(build("eca")) == 4_304_384
     assert ChannelAttention(128).across.kernel_size == (5,)
     bayer = build("channelwise", Sensor.load("RGGB"))
-    assert [convolution_weights(part) for part in (bayer.green, bayer.green_red, bayer.green_blue)] == [277_632, 314_208, 332_640]
+    assert [convolution_weights(part) for part in (bayer.green, bayer.green_red, bayer.green_blue)] == [
+        277_632,
+        314_208,
+        332_640,
+    ]
 
 
 @pytest.mark.parametrize(

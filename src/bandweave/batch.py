@@ -116,7 +116,7 @@ def do_job(pipeline: Pipeline, job: Job, output: Output) -> Outcome:
             raise InputError(
                 f"{files[0]} was made from another frame or with other settings; pass --overwrite to replace it."
             )
-        output.save(cube, job.output, [job.source])
+        output.save(cube, job.output, [job.source], direct=True)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise InputError(

@@ -24,7 +24,7 @@ class Output:
         extras = [] if _is_picture(cube) else [mask_path(path), *[preview_path(path)] * self.preview]
         return self.storage.files(path, cube.shape[2]) + extras
 
-    def save(self, cube: StreamedCube, path: Path, inputs: Iterable[Path] = ()) -> list[Path]:
+    def save(self, cube: StreamedCube, path: Path, inputs: Iterable[Path] = (), *, direct: bool = False) -> list[Path]:
         """Stream a cube to its files. None of `inputs` is ever replaced."""
         self.storage.check(path)
         protect(inputs, self.files(path, cube))
@@ -35,7 +35,7 @@ class Output:
             preview = Preview(cube.shape, cube.wavelengths)
             cube.strips = preview.watch(cube.strips)
             companions[preview_path(path)] = preview.png
-        return write_cube(path, cube, self.storage, overwrite=self.overwrite, companions=companions)
+        return write_cube(path, cube, self.storage, overwrite=self.overwrite, companions=companions, direct=direct)
 
 
 def preview_path(path: Path) -> Path:

@@ -17,6 +17,7 @@ from bandweave.cube import Cube, CubeFacts, StreamedCube
 from bandweave.errors import InputError, InputWarning
 from bandweave.files import refuse_existing, whole_file
 from bandweave.io.envi import AXES, write_header
+from bandweave.io.placing import placing
 from bandweave.io.tiff_cubes import create_tiff, facts_to_json, is_rgb
 from bandweave.parallel import kernel
 from bandweave.version import __version__
@@ -25,6 +26,8 @@ FORMAT_VERSION = 1
 SUFFIXES = (".hdr", ".tif", ".tiff", ".npy", ".png")
 REFLECTANCE_SCALE = 10_000
 _CHUNK_VALUES = 500_000
+_LEAST_DIRECT_VALUES = 200_000
+"""A direct write waits for the disk, so smaller pieces are better left to the cache."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +91,12 @@ def write_cube(
     *,
     overwrite: bool = False,
     companions: dict[Path, Callable[[], bytes]] | None = None,
+    direct: bool = False,
 ) -> list[Path]:
-    """Write ENVI (.hdr), TIFF or NumPy, and return the files. `companions` are made last and appear with them."""
+    """Write ENVI (.hdr), TIFF or NumPy, and return the files. `companions` are made last and appear with them.
+
+    With `direct`, a large cube bypasses the system's file cache, which is faster for one of many.
+    """
     path, storage, companions = Path(path), storage or Storage(), companions or {}
     storage.check(path)
     if path.suffix.lower() == ".png" and (cube.metadata.get("quantity") != "sRGB" or storage.dtype == "float32"):
@@ -112,7 +119,7 @@ def write_cube(
             _write_png(partial[path], cube, facts)
         else:
             rasters = _create([partial[file] for file in files], path.suffix.lower(), facts, cube.shape, dtype, storage)
-            _fill(rasters, cube, dtype, metadata.get("scale"))
+            _fill(rasters, cube, dtype, metadata.get("scale"), direct)
         if cube.mask is not None:
             tifffile.imwrite(
                 partial[masks[0]],
@@ -161,7 +168,9 @@ def _create(
     return rasters
 
 
-def _fill(rasters: list[_Raster], cube: Cube | StreamedCube, dtype: np.dtype, scale: float | None) -> None:
+def _fill(
+    rasters: list[_Raster], cube: Cube | StreamedCube, dtype: np.dtype, scale: float | None, direct: bool
+) -> None:
     rows, columns, _ = cube.shape
     row_bytes, too_bright = columns * dtype.itemsize, 0
     for top, strip in cube.strips:
@@ -175,14 +184,13 @@ def _fill(rasters: list[_Raster], cube: Cube | StreamedCube, dtype: np.dtype, sc
                 pieces = [
                     ((top + y) * len(values) * row_bytes, ordered[y : y + step]) for y in range(0, len(ordered), step)
                 ]
-            with raster.path.open("r+b") as file:
+            with placing(raster.path, direct=direct and pieces[0][1].size >= _LEAST_DIRECT_VALUES) as place:
                 for position, piece in pieces:
                     stored = np.ascontiguousarray(piece, "<f4")
                     if scale:
                         stored, clipped = _quantised(stored.ravel(), np.float32(scale))
                         too_bright += clipped
-                    file.seek(raster.start + position)
-                    file.write(stored.data)
+                    place(raster.start + position, stored)
     if too_bright and scale:
         message = f"{too_bright} values above {65535 / scale:g} were clipped to fit uint16; float32 keeps them."
         warnings.warn(message, InputWarning, stacklevel=3)

@@ -10,25 +10,43 @@ from bandweave.networks.base import Network, channels_last, convolution, mixed_p
 from bandweave.networks.starts import Start
 from bandweave.networks.tile_layers import ResidualBlock, blur, from_tiles, replicated
 from bandweave.sensor import Sensor
+from bandweave.tiles import band_contrasts
+
+_LEAST_CONTRAST = 0.01
+"""As a share of the mean. A flat frame is thus balanced by its means."""
 
 
 class WeaveBayer(Network):
-    """Corrects the bilinear result. Every input is zero where the scene is flat, and the trunk has no biases."""
+    """Corrects the bilinear result. Every input is zero where the scene is flat, and the trunk has no biases.
 
-    def __init__(self, pattern: np.ndarray, *, width: int = 64, blocks: int = 6, balanced: bool = True) -> None:
+    With `by_contrast`, bands are balanced so that their fine detail is equally strong, as it is in white-balanced
+    pictures of any colour. The network then also sees the two greens' difference, which tells the finest
+    stripes from colour.
+    """
+
+    def __init__(
+        self, pattern: np.ndarray, *, width: int = 64, blocks: int = 6, balanced: bool = True, by_contrast: bool = False
+    ) -> None:
         super().__init__(pattern)
-        self.start = Start(Bilinear(Sensor(pattern)))
         if pattern.shape != (2, 2) or self.bands != 3:
             raise ValueError("it serves only Bayer tiles")
-        self.balances_bands = balanced
+        self.start = Start(Bilinear(Sensor(pattern)))
+        self.balances_bands, self.by_contrast = balanced, by_contrast
         self.reach = 4 + 2 * blocks
         self.block_pixels = 30_000_000 // (width + 32)
-        self.first = convolution(8, width)
+        self.first = convolution(8 + by_contrast, width)
         self.blocks = nn.ModuleList(ResidualBlock(width) for _ in range(blocks))
         self.last = convolution(width, 12, gain=0)
         self.missing: Tensor
         missing = np.arange(3)[:, None] != pattern.ravel()
         self.register_buffer("missing", torch.tensor(missing.reshape(-1, 1, 1, 1)), persistent=False)
+
+    def measure(self, frame: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+        means = super().measure(frame, pattern)
+        if not self.by_contrast:
+            return means
+        shares = band_contrasts(frame, pattern) / means + _LEAST_CONTRAST
+        return means * (shares / np.exp(np.log(shares).mean()))
 
     def estimate(self, raw: Tensor, known: Tensor) -> Tensor:
         samples = functional.pixel_unshuffle(raw[:, None], 2)
@@ -38,8 +56,9 @@ class WeaveBayer(Network):
         activity = _blurred(detail.abs().mean(1, keepdim=True))
         # The colour's mean carries the brightness, from which the noise follows.
         colour = (mean / level - 1 + level.log() / 4) * activity
+        inputs = [detail, 2 * colour, *([mean[:, 1:2] - mean[:, 2:3]] if self.by_contrast else [])]
         with mixed_precision(raw.device):
-            features = self.first(channels_last(torch.cat([detail, 2 * colour], 1).to(trunk_type(raw.device))))
+            features = self.first(channels_last(torch.cat(inputs, 1).to(trunk_type(raw.device))))
             features = features.permute(0, 2, 3, 1)
             for block in self.blocks:
                 features = block(features)

@@ -32,7 +32,7 @@ class Dice(NamedTuple):
     device: torch.device
 
     def uniform(self, low: float, high: float, *shape: int) -> Tensor:
-        return torch.empty(self.patches, *shape, device=self.device).uniform_(low, high)
+        return low + (high - low) * torch.rand(self.patches, *shape, device=self.device)
 
     def log_uniform(self, low: float, high: float, *shape: int) -> Tensor:
         return self.uniform(math.log(low), math.log(high), *shape).exp()
@@ -41,7 +41,7 @@ class Dice(NamedTuple):
         return torch.randn(self.patches, *shape, device=self.device)
 
     def chance(self, odds: float, *shape: int) -> Tensor:
-        return self.uniform(0, 1, *shape) < odds
+        return torch.rand(self.patches, *shape, device=self.device) < odds
 
     def either(self, odds: float, first: Tensor, second: Tensor | float) -> Tensor:
         """For each patch, its part of `first` with these odds, and else of `second`."""

@@ -4,7 +4,7 @@ import string
 from collections.abc import Callable
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 SIDE = 256
 _CANVAS = 2 * SIDE
@@ -173,6 +173,13 @@ def paint(kind: str, rng: Generator) -> np.ndarray:
 def reduced(photo: np.ndarray, factor: float) -> np.ndarray:
     size = (max(1, round(photo.shape[1] * factor)), max(1, round(photo.shape[0] * factor)))
     return np.asarray(Image.fromarray(photo).resize(size, Image.Resampling.LANCZOS))
+
+
+def defocused(picture: np.ndarray, rng: Generator) -> np.ndarray:
+    """Up to SIDE pixels a side of a picture, well out of focus."""
+    row, column = (int(rng.integers(max(1, side - SIDE))) for side in picture.shape[:2])
+    part = Image.fromarray(picture[row : row + SIDE, column : column + SIDE])
+    return np.asarray(part.filter(ImageFilter.GaussianBlur(log_uniform(rng, 1.2, 5))))
 
 
 def outline(rng: Generator) -> np.ndarray:

@@ -13,10 +13,11 @@ from torch import Tensor
 from bandweave.simulation import lens
 from bandweave.simulation.atlas import Atlas, Shelf
 from bandweave.simulation.dice import Dice
-from bandweave.simulation.pictures import PAINTERS, light_parts, outline, paint, reduced
+from bandweave.simulation.pictures import PAINTERS, defocused, light_parts, outline, paint, reduced
 from bandweave.simulation.spectra import SpectrumBank
 
 _PHOTO_SHARE = 0.6
+_SOFT_SHARE = 0.1
 _OVERLAY_ODDS = (0.5, 0.15)
 _STENCILS = ("shapes", "text", "chart", "foliage", "cloth")
 _CPU = torch.device("cpu")
@@ -58,6 +59,8 @@ class Synthesiser:
         shelves = [Shelf(painted[kind], (1 - _PHOTO_SHARE) / 8 * (1 + (kind == "shapes"))) for kind in kinds]
         smaller = [reduced(photo, rng.uniform(0.45, 0.8)) for photo in photos]
         shelves += [Shelf(pictures, _PHOTO_SHARE / 2) for pictures in (photos, smaller)]
+        sharp = [*photos, *(picture for pictures in painted.values() for picture in pictures[::4])]
+        shelves.append(Shelf([defocused(picture, rng) for picture in sharp], _SOFT_SHARE * (1 if photos else 0.4)))
         self.pictures = Atlas(shelves, device, emphasis=0.6)
         stencils = [light_parts(picture) for kind in _STENCILS for picture in painted.get(kind, ())]
         outlines = [outline(rng) for _ in range(2 * paintings)]

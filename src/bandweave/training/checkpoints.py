@@ -52,10 +52,17 @@ def load_checkpoint(path: Path, identity: dict[str, Any]) -> tuple[Progress, Gro
         progress = Progress.model_validate_json(text)
     except ValidationError:
         raise InputError(f"{path} is a checkpoint that this release cannot read; upgrade bandweave.") from None
-    if progress.format_version > FORMAT_VERSION or progress.identity != identity:
+    if progress.format_version > FORMAT_VERSION or _stated(progress.identity) != _stated(identity):
         raise InputError(f"{path} is from another recipe or sensor; delete it, or choose another output name.")
     groups: Groups = {}
     for key, tensor in tensors.items():
         group, name = key.split("/", 1)
         groups.setdefault(group, {})[name] = tensor
     return progress, groups
+
+
+def _stated(settings: Any) -> Any:
+    """Without the keys that are unset, so that a release which adds a key still resumes earlier checkpoints."""
+    if not isinstance(settings, dict):
+        return settings
+    return {key: _stated(value) for key, value in settings.items() if value is not None}

@@ -22,7 +22,7 @@ from bandweave.training.recipe import Data, Recipe
 T = TypeVar("T")
 MAX_PHOTO_SIDE = 2048
 """Larger photographs are reduced, which also removes their own demosaicing's traces."""
-_SENSORS_A_PATCH, _MOST_SENSORS = 100, 8000
+_SENSORS_A_PATCH, _MOST_SENSORS = 100, 6000
 """How many random sensors are prepared: so many for each patch of a batch, up to the limit."""
 
 
@@ -56,11 +56,18 @@ def make_sources(recipe: Recipe, sensor: Sensor, root: Path, network: Network) -
         seed, paintings = (2 * recipe.seed + 1, data.paintings) if part == 0 else (0, min(data.paintings, 6))
         pictures, rng = in_parallel(_read_photo, photos[part]), np.random.default_rng(seed)
         if data.kind == "rgb":
-            shelves = [Shelf(pictures, 0.65)]
+            shelves = [Shelf(pictures, 0.55)]
             if data.paintings:
-                shelves.append(Shelf([reduced(picture, rng.uniform(0.55, 0.85)) for picture in pictures], 0.3))
+                shelves.append(Shelf([reduced(picture, rng.uniform(0.5, 0.9)) for picture in 3 * pictures], 0.4))
                 shelves.append(Shelf([paint(kind, rng) for kind in PAINTERS for _ in range(paintings)], 0.05))
-            return RgbPatches(shelves, sensor, network.measure, flaws=data.flaws, device=network.device)
+            return RgbPatches(
+                shelves,
+                sensor,
+                network.measure,
+                flaws=data.flaws,
+                smooth_colour=data.smooth_colour,
+                device=network.device,
+            )
         sources: list[Source] = []
         if cubes[part]:
             sources.append(CubePatches(_seen_by(sensor, cubes[part], data), sensor, flaws=data.flaws))

@@ -3,11 +3,12 @@
 import torch
 from torch import Tensor
 
-from bandweave.training.patches import Batch
 from bandweave.training.recipe import Loss
 
 _ERROR_FLOOR = 3e-5
 """Relative to a patch's mean square: errors some 45 dB below it are not worth chasing."""
+_GRID_FLOOR = 2e-8
+"""The eye finds a regular pattern far below that."""
 
 
 def haar_details(images: Tensor, levels: int = 2) -> list[Tensor]:
@@ -45,6 +46,8 @@ def grid_power(cubes: Tensor, period: tuple[int, int]) -> Tensor:
     for axis, side in ((2, period[0]), (3, period[1])):
         # Under a Hann window, smooth shading adds the same to every position.
         tiles = cubes.shape[axis] // side
+        if not tiles:
+            return cubes.new_zeros(len(cubes))
         steps = torch.arange(tiles * side, device=cubes.device)
         window = torch.sin((steps + 0.5) * (torch.pi / len(steps))).square() * (2 / tiles)
         cubes = (cubes.narrow(axis, 0, len(steps)) * window.view(-1, *[1] * (3 - axis))).unflatten(axis, (tiles, side))
@@ -52,17 +55,22 @@ def grid_power(cubes: Tensor, period: tuple[int, int]) -> Tensor:
     return (cubes - cubes.mean((2, 3), keepdim=True)).square().mean((2, 3)).sum(1)
 
 
-def log_loss(estimate: Tensor, truth: Tensor, angle: float, penalty: Tensor | float = 0) -> Tensor:
-    """The logarithm of each patch's squared error, which mean PSNR rewards, and of its mean spectral angle."""
+def log_loss(estimate: Tensor, truth: Tensor, angle: float, grid: float | None, period: tuple[int, int]) -> Tensor:
+    """The logarithm of each patch's squared error, which mean PSNR rewards.
+
+    `angle` and `grid` weigh the logarithms of its mean spectral angle, and of the error that repeats with the tile.
+    """
     error = estimate - truth
     error_energy, energy = (error * error).sum(1), (truth * truth).sum(1)
     mean_energy = energy.mean((1, 2)) + 1e-12
-    loss = torch.log(error_energy.mean((1, 2)) + penalty + _ERROR_FLOOR * mean_energy)
+    loss = torch.log(error_energy.mean((1, 2)) + _ERROR_FLOOR * mean_energy)
     if angle:
         # The error's part across the true spectrum, which is the angle while that is small.
         energy = energy + 1e-3 * mean_energy[:, None, None]
         across = (error_energy - (error * truth).sum(1).square() / energy) / energy
         loss = loss + 2 * angle * torch.log((across.clamp(min=0) + 1e-5).sqrt().mean((1, 2)))
+    if grid:
+        loss = loss + grid * torch.log(grid_power(error, period) + _GRID_FLOOR * mean_energy)
     return loss.mean()
 
 
@@ -77,10 +85,10 @@ def inner(estimate: Tensor, truth: Tensor, margin: int) -> tuple[Tensor, Tensor]
     return middle(estimate), middle(truth)
 
 
-def compute_loss(estimate: Tensor, batch: Batch, loss: Loss, period: tuple[int, int]) -> Tensor:
-    estimate, truth = inner(estimate, batch.truth, loss.margin)
+def compute_loss(estimate: Tensor, truth: Tensor, loss: Loss, period: tuple[int, int]) -> Tensor:
+    estimate, truth = inner(estimate, truth, loss.margin)
     if loss.kind == "wavelet":
         return wavelet_loss(estimate, truth, loss.alpha)
     if loss.kind == "channelwise":
         return channelwise_loss(estimate, truth)
-    return log_loss(estimate, truth, loss.angle, loss.grid * grid_power(estimate, period) if loss.grid else 0)
+    return log_loss(estimate, truth, loss.angle, loss.grid, period)

@@ -36,6 +36,7 @@ class Data(Table):
     """Nanometres added to the cubes' wavelengths."""
     flaws: bool = True
     """Noise, clipping and gain errors; for RGB, also linear light without white balance."""
+    smooth_colour: float | None = Field(default=None, ge=0, le=1)
     validation_share: float = Field(default=0.05, gt=0, lt=1)
     validation_patches: PositiveInt = 96
 

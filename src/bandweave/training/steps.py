@@ -40,10 +40,11 @@ class Stepper:
             return source.batch(recipe.data.batch, shape).to(self.device)
 
         def score(batch: Batch) -> Tensor:
-            return compute_loss(estimator(batch), batch, recipe.loss, source.sensors[0].period)
+            return compute_loss(estimator(batch), batch.truth, recipe.loss, source.sensors[0].period)
 
         self.draw: Callable[[], Batch] = draw
-        self.score: Callable[[Batch], Tensor] = torch.compile(score, dynamic=False) if compiled else score
+        self.score: Callable[[Batch], Tensor] = score
+        self.compiled = compiled
         self.stream = torch.cuda.Stream(self.device) if source.device.type == "cuda" else None
         self.graph: torch.cuda.CUDAGraph | None = None
         self.taken = 0
@@ -54,7 +55,7 @@ class Stepper:
             with seeded(self.device, self.seed + 1, step):
                 return self._take()
         self.stream.wait_stream(torch.cuda.current_stream(self.device))
-        with torch.cuda.stream(self.stream):
+        with torch.cuda.stream(self.stream), torch.backends.cudnn.flags(enabled=True, benchmark=True):
             if self.taken == _STEPS_BEFORE_RECORDING:
                 self.optimiser.network.zero_grad()
                 self.graph = torch.cuda.CUDAGraph()
@@ -62,9 +63,13 @@ class Stepper:
                     self._take()
             with seeded(self.device, self.seed + 1, step):
                 self._take() if self.graph is None else self.graph.replay()
-        self.taken += 1
         return self.stream.synchronize()
 
     def _take(self) -> None:
         self.optimiser.network.train()
         self.optimiser.step(self.score(self.draw()))
+        self.taken += 1
+        # The first step makes what networks prepare on first use, which a compiler could not follow.
+        if self.compiled and self.taken == 1:
+            self.score = torch.compile(self.score, dynamic=False)
+            self.draw = self.draw if self.stream is None else torch.compile(self.draw, dynamic=False)
