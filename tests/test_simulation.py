@@ -15,13 +15,15 @@ from bandweave import Cube, InputError, InputWarning, Sensor, mosaic
 from bandweave.io import read_cube, read_frame, write_cube
 from bandweave.sensor.profile import band_profiles
 from bandweave.simulation import read_scene, simulate
-from bandweave.simulation.dice import seeded
+from bandweave.simulation.atlas import Atlas, Shelf
+from bandweave.simulation.dice import Dice, seeded
 from bandweave.simulation.illuminants import illuminant_power
 from bandweave.simulation.random_sensors import random_sensors
 from bandweave.simulation.scenes import Synthesiser
 
 NM = np.arange(400, 701, 10.0)
 SCENE = Cube(scene((32, 40), 31), wavelengths=NM)
+CPU = torch.device("cpu")
 BRAUERS = Sensor.load("brauers6")
 
 
@@ -129,3 +131,23 @@ def test_synthetic_scenes_are_positive_and_follow_their_seed(synthesiser, seed, 
     assert cube.shape == (3, period[0] * period[1], 30, 42)
     assert np.isfinite(cube).all() and cube.min() > 0
     assert np.array_equal(cube, draw())
+
+
+@given(st.integers(0, 10**6), st.integers(1, 40), st.integers(1, 40))
+def test_crops_are_unbroken_pieces_of_one_image(seed, rows, columns):
+    images = [np.dstack([*np.indices(shape), np.full(shape, n)]) for n, shape in enumerate([(50, 41), (7, 90)])]
+    with seeded(CPU, seed):
+        crops, numbers = Atlas([Shelf(images)], CPU).crops(Dice(8, CPU), (rows, columns))
+    assert crops.shape == (8, 3, rows, columns)
+    assert (crops[:, 2] == numbers[:, None, None]).all()
+    for axis in (2, 3):
+        steps = crops.diff(dim=axis).abs().sum(1)
+        assert (steps <= 1).all() and (steps[numbers == 0] == 1).all()
+
+
+def test_crops_follow_the_shelves_shares_and_prefer_detail():
+    plain, busy = np.zeros((64, 64, 1), np.uint8), np.random.default_rng(0).integers(0, 255, (64, 64, 1), np.uint8)
+    atlas = Atlas([Shelf([plain, busy], 0.8), Shelf([plain], 0.2)], CPU, emphasis=1)
+    with seeded(CPU, 0):
+        numbers = atlas.crops(Dice(4000, CPU), (4, 4))[1]
+    assert (numbers.bincount() / 4000).tolist() == pytest.approx([0, 0.8, 0.2], abs=0.03)

@@ -12,7 +12,8 @@ from bandweave import InputError, Sensor, demosaic
 from bandweave.networks.weights import Card, load_weights
 from bandweave.training import Recipe, load_recipe, loop, train, tuning
 from bandweave.training.datasets import split_by_scene
-from bandweave.training.losses import channelwise_loss, haar_details
+from bandweave.training.losses import channelwise_loss, grid_power, haar_details
+from bandweave.training.optimisers import Muon, Optimiser
 from bandweave.training.recipe import SHIPPED, Schedule
 
 BRAUERS = Sensor.load("brauers6")
@@ -139,3 +140,42 @@ def test_tune_makes_weights_for_one_sensor(run, monkeypatch, pattern, warm):
     assert demosaic(frame(sensor), sensor, "mine.safetensors").shape == (60, 70, sensor.bands)
     with pytest.raises(InputError, match="trained for sensor mine"):
         demosaic(frame(BRAUERS), BRAUERS, "mine.safetensors")
+
+
+def test_muon_follows_torchs_rule():
+    torch.manual_seed(0)
+    shapes = [(16, 24, 3, 3), (40, 16, 1, 1), (16, 24, 3, 3)]
+    weights = [torch.randn(shape).contiguous(memory_format=torch.channels_last) for shape in shapes]
+    matrices = [weight.permute(0, 2, 3, 1).flatten(1).clone() for weight in weights]
+    optimisers = Muon(weights, torch.tensor(0.1), 0.2), torch.optim.Muon(matrices, 0.1, 0.2)
+    for _ in range(3):
+        for weight, matrix in zip(weights, matrices, strict=True):
+            weight.grad = torch.randn_like(weight)
+            matrix.grad = weight.grad.permute(0, 2, 3, 1).flatten(1).clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    torch.testing.assert_close([w.permute(0, 2, 3, 1).flatten(1) for w in weights], matrices, atol=5e-3, rtol=0)
+
+
+def test_a_batch_that_overflows_leaves_the_weights_finite():
+    recipe = small()
+    network = loop._card(recipe, BRAUERS).build()
+    optimiser = Optimiser(network, recipe.schedule)
+    optimiser.scale_rates(1)
+    optimiser.step(network(torch.rand(1, 12, 12), torch.ones(1, 6), None).sum() * torch.inf)
+    assert all(weight.isfinite().all() for weight in network.parameters())
+
+
+def test_grid_power_measures_the_tiles_pattern_and_not_shading():
+    pattern = torch.tensor([[1.0, -1, 0], [2, 0, -2]])
+    shading = torch.linspace(0, 5, 24)[:, None] + torch.linspace(0, 3, 36)
+    powers = grid_power(torch.stack([shading + pattern.repeat(12, 12), shading])[:, None], (2, 3))
+    assert powers.tolist() == pytest.approx([10 / 6, 0], abs=1e-3)
+
+
+def test_tuning_on_cubes_mixes_them_with_synthetic_scenes_and_leaves_torchs_seed_alone(cubes):
+    data = {"cubes": ["cubes"], "patch": 18, "batch": 3, "validation_patches": 4, "paintings": 1}
+    state = torch.get_rng_state()
+    done = train(small("weave", 20, data=data), Path("a.safetensors"))
+    assert done.best.psnr > done.before.psnr
+    assert torch.equal(state, torch.get_rng_state())

@@ -1,7 +1,7 @@
 """bandweave train and bandweave tune"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -35,6 +35,7 @@ def train(
     steps: Annotated[int | None, Option(min=1, help="Train for this many steps, likewise.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Instead of the recipe's.")] = None,
     device: options.Device = None,
+    compiled: Annotated[bool, Option("--compile", help="Use torch.compile, for long runs on a GPU.")] = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a network by a recipe.
@@ -57,7 +58,7 @@ def train(
         loaded.schedule.minutes, loaded.schedule.steps, loaded.schedule.epochs = minutes, steps, None
     loaded.data.shift = loaded.data.shift if shift is None else shift
     loaded.seed = loaded.seed if seed is None else seed
-    _run(loaded, camera, output, data, device, overwrite)
+    _run(loaded, camera, output, data, device=device, overwrite=overwrite, compiled=compiled)
 
 
 def tune(
@@ -65,7 +66,9 @@ def tune(
     output: Weights,
     filter_set: options.FilterSet = None,
     minutes: Annotated[float, Option(help="How long to train.")] = 5,
-    method: Annotated[str, Option("--method", "-m", help="Start from weave, weave-fast or a weights file.")] = "weave",
+    method: Annotated[
+        str, Option("--method", "-m", help="Start from weave, weave-fast, weave-best or a weights file.")
+    ] = "weave",
     photos: options.Photos = None,
     cubes: options.Cubes = None,
     seed: options.Seed = 0,
@@ -85,12 +88,10 @@ def tune(
     recipe, camera = tuning_recipe(
         camera, method=method, minutes=minutes, photos=photos or (), cubes=cubes or (), seed=seed
     )
-    _run(recipe, camera, output, Path(), device, overwrite)
+    _run(recipe, camera, output, Path(), device=device, overwrite=overwrite)
 
 
-def _run(
-    recipe: "Recipe", sensor: "Sensor | None", output: Path, root: Path, device: str | None, overwrite: bool
-) -> None:
+def _run(recipe: "Recipe", sensor: "Sensor | None", output: Path, root: Path, **settings: Any) -> None:
     from bandweave import training
 
     if output.suffix != ".safetensors":
@@ -103,9 +104,7 @@ def _run(
                 task, completed=share, description=f"step {progress.step}, validation {progress.latest.psnr:.2f} dB"
             )
 
-        done = training.train(
-            recipe, output, sensor=sensor, root=root, device=device, overwrite=overwrite, report=report
-        )
+        done = training.train(recipe, output, sensor=sensor, root=root, report=report, **settings)
     facts = {
         "trained": f"{done.step} steps in {done.seconds / 60:.1f} minutes",
         "wrote": f"{output}; use it with --method {output}",

@@ -19,8 +19,10 @@ class DescribedSensor(NamedTuple):
 
 
 def random_layout(rng: np.random.Generator, period: tuple[int, int]) -> np.ndarray:
-    """Bands numbered by wavelength: in rows as real sensors have them, in a loop, or shuffled."""
+    """Bands numbered by wavelength: in rows as imec has them, in a ring as Silios does, or shuffled."""
     m, n = period
+    if period == (3, 3) and rng.random() < 0.35:
+        return _ring(rng)
     kind = rng.random()
     if kind < 0.35:
         return rng.permutation(m * n).reshape(period)
@@ -39,6 +41,14 @@ def random_layout(rng: np.random.Generator, period: tuple[int, int]) -> np.ndarr
     if rng.random() < 0.5:
         layout = np.roll(layout, rng.integers(0, [rows, columns]), (0, 1))
     return layout.T if transposed else layout
+
+
+def _ring(rng: np.random.Generator) -> np.ndarray:
+    """Eight bands in order around one that is panchromatic on real sensors, and so ranks near the middle."""
+    middle = int(rng.integers(3, 6) if rng.random() < 0.7 else rng.integers(9))
+    layout = np.full(9, middle)
+    layout[[0, 1, 2, 5, 8, 7, 6, 3]] = np.roll(np.delete(np.arange(9), middle)[:: rng.choice([1, -1])], rng.integers(8))
+    return np.roll(layout.reshape(3, 3), rng.integers(3, size=2) * (rng.random() < 0.4), (0, 1))
 
 
 def random_sensor(rng: np.random.Generator, pattern: np.ndarray, ranks: np.ndarray) -> DescribedSensor:

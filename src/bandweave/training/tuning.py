@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from bandweave.errors import InputError
-from bandweave.methods import check_method
+from bandweave.methods import check_method, weights_for
 from bandweave.networks.inference import alignment_for
-from bandweave.networks.shipped import shipped_weights
 from bandweave.networks.weights import load_weights
 from bandweave.sensor import Sensor
 from bandweave.sensor.matching import as_trained
@@ -31,10 +30,10 @@ def tuning_recipe(
     It comes with the sensor to train it on, in those weights' phase and band numbers.
     """
     name = check_method(method)
-    if not isinstance(name, Path) and name not in ("weave", "weave-fast"):
-        raise InputError(f"Only weave, weave-fast and weights files can be tuned, not {name}.")
+    if not isinstance(name, Path) and not name.startswith("weave"):
+        raise InputError(f"Only weave, weave-fast, weave-best and weights files can be tuned, not {name}.")
     check_minutes(minutes)
-    start = name if isinstance(name, Path) else shipped_weights(name, sensor)
+    start = name if isinstance(name, Path) else weights_for(name, sensor) or weights_for("weave", sensor)
     terms = ["Procedural scenes", *["the owner's photographs"] * bool(photos), *["the owner's cubes"] * bool(cubes)]
     design, schedule = Design(architecture="weave"), Schedule(minutes=minutes, decay_share=1)
     if start is not None:
@@ -56,7 +55,7 @@ def tuning_recipe(
         patch=max(_TILES_A_SIDE * max(sensor.period), 48),
         **_SCENES,
     )
-    loss = Loss(margin=2) if rgb else Loss(angle=0.3)
+    loss = Loss(margin=2) if rgb else Loss(angle=0.3, grid=0.15)
     origin = None if start is None else str(start) if isinstance(name, Path) else start.stem
     return Recipe(
         sensor=sensor.name, start=origin, seed=seed + 1000, network=design, data=data, schedule=schedule, loss=loss
