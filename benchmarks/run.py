@@ -10,6 +10,7 @@ import shutil
 import tempfile
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import chdir
 from functools import cache, partial
 from pathlib import Path
@@ -77,13 +78,18 @@ def sizes() -> None:
         show(f"bilinear, {dtype.__name__}", timed_method(PAPER, "bilinear", (frame(PAPER, USUAL) // 4).astype(dtype)))
 
 
-def calibration() -> None:
-    rng, raw = np.random.default_rng(0), frame(PAPER, USUAL)
+def calibrated_camera() -> tuple[Sensor, np.ndarray, np.ndarray]:
+    """A sensor with a matrix, a dark with hot pixels, and a white."""
+    rng = np.random.default_rng(0)
     matrix = np.eye(24, 25) + rng.normal(0, 0.05, (24, 25))
     correction = Correction("test", "reflectance", matrix, PAPER.wavelengths[:24])
-    sensor = Sensor(PAPER.pattern, PAPER.wavelengths, corrections=(correction,))
     dark, white = (rng.poisson(level, USUAL).astype(np.uint16) for level in (8, 800))
     dark[rng.random(USUAL) < 1e-4] = 300
+    return Sensor(PAPER.pattern, PAPER.wavelengths, corrections=(correction,)), dark, white
+
+
+def calibration() -> None:
+    (sensor, dark, white), raw = calibrated_camera(), frame(PAPER, USUAL)
     alone = show("bilinear alone", timed_method(PAPER, "bilinear", raw))
     for name, options in {
         "dark, white and mask": {"correction": "none"},
@@ -95,6 +101,26 @@ def calibration() -> None:
         timing = call(partial(pipeline, raw, out=pipeline(raw)))
         show(name, timing, f"{timing.seconds / alone:.1f}x bilinear")
     show("preparing references, and one frame", call(lambda: Pipeline(sensor, "bilinear", dark=dark, white=white)(raw)))
+
+
+def gpu() -> None:
+    import torch
+
+    if not torch.cuda.is_available():
+        return print("  there is no CUDA device")
+
+    def stream(name: str, work: Callable[[], object], frames: int = 10) -> None:
+        timing = call(lambda: ([work() for _ in range(frames)], torch.cuda.synchronize()), 0.2)
+        show(name, Timing(timing.seconds / frames, float("nan")), f"{frames / timing.seconds:.0f} a second")
+
+    print(f"  {torch.cuda.get_device_name()}")
+    for label, method in (("5x5", "weave"), ("5x5", "weave-fast"), ("5x5", "weave-best"), ("bayer", "weave")):
+        sensor, raw = SENSORS[label], torch.tensor(frame(SENSORS[label], USUAL), device="cuda")
+        stream(f"{label} {method}", partial(demosaic, raw, sensor, method, out=demosaic(raw, sensor, method)))
+    (sensor, dark, white), raw = calibrated_camera(), frame(PAPER, USUAL)
+    pipeline, tensor = Pipeline(sensor, dark=dark, white=white), torch.tensor(raw, device="cuda")
+    stream("weave with dark, white, mask and matrix", partial(pipeline, tensor, out=pipeline(tensor)))
+    return stream("weave from an array to an array", partial(demosaic, raw, PAPER, out=demosaic(raw, PAPER)), 2)
 
 
 def files() -> None:
@@ -135,7 +161,7 @@ def research() -> None:
     for name in ("weave-5x5", "weave-bayer", "eca", "dcnet", "resnet3d", "channelwise"):
         recipe, seconds = load_recipe(name), [0.0]
         recipe.data = recipe.data.model_copy(
-            update={"photos": [], "spectra": None, "paintings": 1, "validation_patches": 1}
+            update={"photos": [], "spectra": None, "paintings": 1, "batch": 12, "validation_patches": 1}
         )
         recipe.start, recipe.schedule.steps = None, 4
         train(
@@ -143,7 +169,7 @@ def research() -> None:
             Path(f"{name}.safetensors"),
             report=lambda _, progress, seconds=seconds: seconds.append(progress.seconds),
         )
-        show(f"a training step of {name}", Timing(min(np.diff(seconds)), float("nan")))
+        show(f"a training step of {name}, 12 patches", Timing(min(np.diff(seconds)), float("nan")))
 
 
 def commands() -> None:
@@ -186,7 +212,8 @@ def batches(count: int) -> None:
 
 if __name__ == "__main__":
     groups = {
-        group.__name__: group for group in (methods, papers, sizes, calibration, files, research, commands, batches)
+        group.__name__: group
+        for group in (methods, papers, sizes, calibration, gpu, files, research, commands, batches)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(groups))

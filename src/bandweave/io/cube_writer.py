@@ -1,6 +1,7 @@
 """Cubes out. Values stream into hidden files, which take their names only when all are whole."""
 
 import json
+import math
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -152,7 +153,8 @@ def _create(
 ) -> list[_Raster]:
     if suffix == ".hdr":
         write_header(files[0], facts, shape, dtype, storage.interleave)
-        files[1].touch()
+        with files[1].open("wb") as values:
+            values.truncate(math.prod(shape) * dtype.itemsize)
         return [_Raster(files[1], 0, storage.interleave)]
     if suffix == ".npy":
         files[0].write_text(json.dumps(facts_to_json(facts), indent=1))

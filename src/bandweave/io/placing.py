@@ -26,7 +26,7 @@ def placing(path: Path, *, direct: bool = False) -> Iterator[Place]:
     if direct and _allows_direct(path):
         descriptor = os.open(path, os.O_RDWR | os.O_DIRECT)
         try:
-            yield partial(_place_directly, descriptor, np.frombuffer(mmap.mmap(-1, _BUFFER_BYTES), np.uint8))
+            yield partial(_place_directly, descriptor, _aligned(_BUFFER_BYTES))
         finally:
             os.close(descriptor)
         return
@@ -39,12 +39,17 @@ def placing(path: Path, *, direct: bool = False) -> Iterator[Place]:
         yield place
 
 
+def _aligned(size: int) -> np.ndarray:
+    memory = np.empty(size + _BLOCK, np.uint8)
+    return memory[-memory.ctypes.data % _BLOCK :][:size]
+
+
 def _allows_direct(path: Path) -> bool:
     if not hasattr(os, "O_DIRECT"):
         return False
     try:
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_DIRECT), "rb", buffering=0) as file:
-            file.readinto(mmap.mmap(-1, _BLOCK))
+            file.readinto(_aligned(_BLOCK).data)
     except OSError as error:
         if error.errno != errno.EINVAL:
             raise
