@@ -1,6 +1,5 @@
 """The GPU's forms of each step against the CPU's. Those in plain torch run everywhere; the rest need CUDA."""
 
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -96,19 +95,6 @@ def test_cuda_gives_the_cpus_cube(method, sensor):
     cubes = demosaic(torch.tensor(np.stack([raw, 2 * raw])).cuda(), sensor, method)
     assert cubes.is_cuda
     np.testing.assert_allclose(cubes.cpu(), [expected, 2 * expected], atol=2e-2)
-
-
-@cuda
-def test_replayed_frames_from_several_threads_and_streams_equal_single_ones():
-    raws = [torch.tensor(frame(PAPER, (80, 120), seed)).cuda() for seed in range(24)]
-    expected = [demosaic(raw.cpu(), PAPER, device="cpu") for raw in raws]
-
-    def on_own_stream(raw):
-        with torch.cuda.stream(torch.cuda.Stream()):
-            return demosaic(raw, PAPER).cpu()
-
-    with ThreadPoolExecutor(3) as pool:
-        torch.testing.assert_close(list(pool.map(on_own_stream, raws)), expected, atol=1e-2, rtol=0)
 
 
 @cuda

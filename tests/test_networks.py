@@ -118,6 +118,7 @@ def test_an_ensemble_of_one_view_is_the_network(monkeypatch, sensor):
     monkeypatch.setattr("bandweave.networks.ensemble._FLIPS", [()])
     raw = frame(sensor) * flat(sensor, np.linspace(0.3, 1, sensor.bands), (60, 70))
     ensemble = network_engine(weights_for("weave", sensor), sensor, "cpu", views=4)
+    assert np.array_equal(ensemble.measure(raw), prepare("weave", sensor).engine.measure(raw))
     np.testing.assert_allclose(ensemble(raw), prepare("weave", sensor).engine(raw), atol=2e-3)
 
 

@@ -14,7 +14,7 @@ from bandweave.engine import Engine, StripEngine
 from bandweave.parallel import THREADS, in_parallel, row_ranges
 from bandweave.rows import UNCACHED_VALUES, mix_bands
 from bandweave.sensor.model import Area
-from bandweave.tensors import as_tensor_like, is_tensor, like_input, on_accelerator, output_planes
+from bandweave.tensors import is_tensor, like_input, on_accelerator, output_planes
 
 _CACHED_VALUES = 1_500_000
 """So many values between two steps stay in the processor's cache."""
@@ -88,8 +88,8 @@ class Rendering:
         planes = out if self.then is None and out.shape == shape else out.new_empty(shape)
         self.engine.render(self.values, self.statistics, top, self.bands, planes)
         wanted = planes[:, skipped:, self.region.slices[1]]
-        if isinstance(self.then, np.ndarray):
-            out.flatten(1).addmm_(as_tensor_like(self.then, out), wanted.flatten(1), beta=0)
+        if self.then is not None:
+            out.flatten(1).addmm_(out.new_tensor(self.then), wanted.flatten(1), beta=0)
         elif planes is not out:
             out.copy_(wanted)
         return out

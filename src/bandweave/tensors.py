@@ -28,11 +28,6 @@ def on_host(value: Any) -> Any:
     return value.cpu().numpy() if is_tensor(value) else value
 
 
-def as_tensor_like(array: np.ndarray, other: Any) -> Any:
-    """On the other's device, without waiting for the work that is queued there."""
-    return sys.modules["torch"].tensor(array, dtype=other.dtype).to(other.device, non_blocking=True)
-
-
 def frame_array(raw: Any) -> Any:
     """One frame as a 2-D array of real numbers, in its own type. A frame on a GPU stays a tensor there."""
     if is_tensor(raw):

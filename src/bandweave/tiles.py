@@ -42,10 +42,8 @@ def padded_part(frame: Any, area: Area, divisors: np.ndarray) -> Any:
     rows = same_band_indices(area.row, area.row + area.height, frame.shape[0], m)
     columns = same_band_indices(area.column, area.column + area.width, frame.shape[1], n)
     if not isinstance(frame, np.ndarray):
-        import torch
-
-        down, across, tile = (torch.tensor(a).to(frame.device, non_blocking=True) for a in (rows, columns, divisors))
-        return frame[down[:, None], across].view(-1, m, area.width // n, n).div_(tile[:, None]).view(len(rows), -1)
+        tiles = frame[rows[:, None], columns].view(-1, m, area.width // n, n)
+        return tiles.div_(frame.new_tensor(divisors)[:, None]).view(area.height, area.width)
     inside = max(0, -area.column), min(area.width, frame.shape[1] - area.column)
     return _gather(frame, rows, columns, *inside, np.ascontiguousarray(repeated(1 / divisors, (m, area.width))))
 

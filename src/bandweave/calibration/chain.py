@@ -16,7 +16,7 @@ from bandweave.io.buffers import BufferLayout
 from bandweave.io.frame import Frame
 from bandweave.parallel import in_parallel, kernel, row_ranges
 from bandweave.sensor.model import Area, Sensor
-from bandweave.tensors import as_tensor_like, is_tensor, on_host
+from bandweave.tensors import is_tensor, on_host
 from bandweave.tiles import repeated
 
 _DIM_COUNTS = 40
@@ -137,7 +137,7 @@ class Calibration:
             values, flags, flagged = _apply(raw, area, self._maps(*needs), factor, level)
         if self.region and not whitened and self.white is None:
             gains = repeated(self._panel_gains(values, flags, area, tile), values.shape)
-            values *= as_tensor_like(gains, values) if is_tensor(values) else gains
+            values *= values.new_tensor(gains) if is_tensor(values) else gains
         if flagged:
             fill(values, flags, tile.pattern, saturated=frame.colour is None)
         return Calibrated(values, flags if flagged else None, tile, self.has_white or whitened)

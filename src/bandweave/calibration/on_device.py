@@ -48,5 +48,5 @@ def fill(values: Tensor, flags: Tensor, pattern: np.ndarray, *, saturated: bool 
 
 
 def dilated(flags: Tensor, down: int, across: int) -> np.ndarray:
-    tall = functional.max_pool2d(flags[None].float(), (2 * down + 1, 1), 1, (down, 0))
-    return (functional.max_pool2d(tall, (1, 2 * across + 1), 1, (0, across))[0] > 0).cpu().numpy()
+    window = (2 * down + 1, 2 * across + 1)
+    return (functional.max_pool2d(flags[None].half(), window, 1, (down, across))[0] > 0).cpu().numpy()

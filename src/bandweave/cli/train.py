@@ -33,6 +33,7 @@ def train(
     shift: Annotated[float | None, Option(metavar="NM", help="Move the cubes' wavelengths.")] = None,
     minutes: Annotated[float | None, Option(help="Train for this long, instead of the recipe's budget.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Train for this many steps, likewise.")] = None,
+    batch: Annotated[int | None, Option(min=1, max=4096, help="Patches in a step; on a CPU, few are best.")] = None,
     seed: Annotated[int | None, Option(min=0, help="Instead of the recipe's.")] = None,
     device: options.Device = None,
     compiled: Annotated[bool, Option("--compile", help="Use torch.compile, for long runs on a GPU.")] = False,
@@ -41,7 +42,7 @@ def train(
     """Train a network by a recipe.
 
     \b
-    bandweave train eca --sensor camera.xml --procedural --minutes 60 -o mine.safetensors
+    bandweave train eca --sensor camera.xml --procedural --minutes 60 --batch 3 -o mine.safetensors
     bandweave train eca-paper --cubes tt59/ -o eca.safetensors
     """
     from bandweave.training.recipe import check_minutes, load_recipe
@@ -57,6 +58,7 @@ def train(
     if minutes or steps:
         loaded.schedule.minutes, loaded.schedule.steps, loaded.schedule.epochs = minutes, steps, None
     loaded.data.shift = loaded.data.shift if shift is None else shift
+    loaded.data.batch = batch or loaded.data.batch
     loaded.seed = loaded.seed if seed is None else seed
     _run(loaded, camera, output, data, device=device, overwrite=overwrite, compiled=compiled)
 

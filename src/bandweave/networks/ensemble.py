@@ -35,6 +35,9 @@ class Ensemble(Network):
         self.reach = network.reach and network.reach + 1
         self.block_pixels = min(network.block_pixels, 16_000_000 // self.bands)
 
+    def measure(self, frame: np.ndarray, pattern: np.ndarray) -> np.ndarray:
+        return self.network.measure(frame, pattern)
+
     def fold(self, sensor: Sensor) -> None:
         super().fold(sensor)
         trained = Sensor(self.pattern)

@@ -15,7 +15,6 @@ from bandweave.networks.band_prior import COSINES, ESTIMATES, cosine_features, l
 from bandweave.networks.base import Network, convolution, mixed_precision, trunk_type, with_samples
 from bandweave.networks.devices import has_triton
 from bandweave.networks.extrapolation import extrapolate, extrapolate_into, scratch_for
-from bandweave.networks.replay import Replay
 from bandweave.networks.tile_layers import ResidualBlock, blur, convolve, filter_tiles, from_tiles, replicated, to_tiles
 from bandweave.rows import lanes
 from bandweave.sensor.model import Area, Sensor
@@ -154,7 +153,6 @@ class Weave(Network):
     def fold(self, sensor: Sensor) -> None:
         super().fold(sensor)
         self.folded = self.sensor_layers(self.known)
-        self.replay = Replay[list[Tensor]]()
         self.stages.to(trunk_type(self.device))
 
     def fit(self, raw: Tensor, layers: SensorLayers) -> Fit:
@@ -232,23 +230,32 @@ class Weave(Network):
         if self.folded is None or self.bands < self.pattern.size or not (on_cpu or has_triton(raw.device)):
             return super().write(raw, levels, bands, part, out, corner)
         m, n = self.period
-        positions = np.argsort(self.pattern.ravel())[bands]
+        fit, positions = self.fit(raw[None], self.folded), np.argsort(self.pattern.ravel())[bands]
         if not on_cpu:
+            from bandweave.networks import extrapolation_cuda
+
             target = out[(slice(None), *Area(*corner, *part[2:]).slices)]
-            return self._write_on_cuda(raw, positions, levels[bands], (part.row - m, part.column - n), target)
-        fit, shapes = self.fit(raw[None], self.folded), (lanes(n), lanes(self.rank))
+            planes = target if out.device == raw.device else raw.new_empty(target.shape)
+            wanted, gains = raw.new_tensor(np.stack([positions, levels[bands]]))
+            guides, lines = (factor[0].contiguous() for factor in self.factors(fit, self.folded))
+            start = (part.row - m, part.column - n)
+            with torch.cuda.device(raw.device):
+                extrapolation_cuda.extrapolate_into(guides, lines, raw[m:, n:], wanted, gains, (m, n), start, planes)
+            target.copy_(planes)
+            return None
+        shapes = (lanes(n), lanes(self.rank))
         # A few rows of tiles at a time, so that the factors stay in the cache.
         step = max(4, _HEAD_TILES * n // raw.shape[1]) * m
         for top in range(part.row, part.row + part.height, step):
             height = min(step, part.row + part.height - top)
             first, last = top // m, (top + height - 1) // m
             rows = Fit(*(tensor[:, first - 1 : last + 2] for tensor in fit))
-            guides, lines = (factor[0].contiguous().numpy() for factor in self.factors(rows, self.folded))
+            guide_rows, line_rows = (factor[0].contiguous().numpy() for factor in self.factors(rows, self.folded))
             samples = raw[first * m : (last + 1) * m, n:].contiguous().numpy()
             inside, place = (top % m, part.column - n, height, part.width), (corner[0] + top - part.row, corner[1])
             extrapolate_into(
-                guides,
-                lines,
+                guide_rows,
+                line_rows,
                 samples,
                 positions,
                 levels[bands],
@@ -256,24 +263,9 @@ class Weave(Network):
                 inside,
                 out.numpy(),
                 place,
-                scratch_for(lines, self.period),
+                scratch_for(line_rows, self.period),
             )
         return None
-
-    def _write_on_cuda(
-        self, raw: Tensor, positions: np.ndarray, gains: np.ndarray, start: tuple[int, int], out: Tensor
-    ) -> None:
-        from bandweave.networks import extrapolation_cuda
-
-        def factors(block: Tensor) -> list[Tensor]:
-            assert self.folded is not None
-            return [factor[0].contiguous() for factor in self.factors(self.fit(block[None], self.folded), self.folded)]
-
-        (m, n), planes = self.period, out if out.device == raw.device else raw.new_empty(out.shape)
-        wanted = torch.tensor(np.stack([positions, gains]), dtype=torch.float32).to(raw.device, non_blocking=True)
-        with self.replay(factors, raw) as (guides, lines):
-            extrapolation_cuda.extrapolate_into(guides, lines, raw[m:, n:], wanted[0], wanted[1], (m, n), start, planes)
-        out.copy_(planes)
 
     @property
     def _stages(self) -> list[Stage]:
