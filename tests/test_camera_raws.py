@@ -65,12 +65,15 @@ def test_the_picture_matches_libraws_rendering(run, orientation):
     write_dng("a.dng", orientation=orientation)
     run("demosaic a.dng -o a.tif")
     picture, brightness = tifffile.imread("a.tif"), read_cube("a.tif").metadata["brightness"]
+    # LibRaw measures the range from the lowest black level, and the DNG specification from the highest.
+    brightness *= (4000 - BLACKS.min()) / (4000 - BLACKS.max())
     with rawpy.imread("a.dng") as raw:
         expected = raw.postprocess(
             use_camera_wb=True, no_auto_bright=True, bright=brightness, gamma=(2.4, 12.92), output_bps=16
         )
     assert (picture.dtype, picture.shape) == (np.uint16, expected.shape)
-    assert np.abs(picture / 65535 - expected / 65535).mean() < 0.02
+    assert np.abs(picture / 65535 - expected / 65535).mean() < 0.015
+    assert abs(picture.mean() - expected.mean()) / 65535 < 0.003
 
 
 def test_a_raw_with_no_mosaic_is_refused(refused):

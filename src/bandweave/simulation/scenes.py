@@ -61,10 +61,12 @@ class Synthesiser:
         shelves += [Shelf(pictures, _PHOTO_SHARE / 2) for pictures in (photos, smaller)]
         sharp = [*photos, *(picture for pictures in painted.values() for picture in pictures[::4])]
         shelves.append(Shelf([defocused(picture, rng) for picture in sharp], _SOFT_SHARE * (1 if photos else 0.4)))
-        self.pictures = Atlas(shelves, device, emphasis=0.6)
+        # Paintings alone are busier than real scenes already.
+        emphasis = 0.6 if photos else 0
+        self.pictures = Atlas(shelves, device, emphasis)
         stencils = [light_parts(picture) for kind in _STENCILS for picture in painted.get(kind, ())]
         outlines = [outline(rng) for _ in range(2 * paintings)]
-        self.covers = Atlas([Shelf(outlines, 0.65), Shelf(stencils, 0.35)], device, emphasis=0.6)
+        self.covers = Atlas([Shelf(outlines, 0.65), Shelf(stencils, 0.35)], device, emphasis)
 
     def scenes(self, profiles: Tensor, shape: tuple[int, int]) -> Tensor:
         """White-balanced (patches, bands, rows, columns), from each patch's `sensor.profile.band_profiles`."""

@@ -55,7 +55,7 @@ def tuning_recipe(
         patch=max(_TILES_A_SIDE * max(sensor.period), 48),
         **_SCENES,
     )
-    loss = Loss(margin=2) if rgb else Loss(angle=0.3, grid=0.15)
+    loss = Loss(margin=2) if rgb else Loss(angle=0.3)
     origin = None if start is None else str(start) if isinstance(name, Path) else start.stem
     return Recipe(
         sensor=sensor.name, start=origin, seed=seed + 1000, network=design, data=data, schedule=schedule, loss=loss
