@@ -42,7 +42,7 @@ def tuning_recipe(
         if alignment.shift != (0, 0) or sensor.wavelengths is not None:
             sensor = as_trained(sensor, network.pattern, alignment)
         design = Design(architecture=card.architecture, **card.options)
-        schedule = Schedule(minutes=minutes, learning_rate=0.0005, muon_rate=0.002, decay_share=1)
+        schedule = Schedule(minutes=minutes, learning_rate=0.0005 / 3, muon_rate=0.002 / 3, decay_share=1)
         terms.append(f"starting from weights trained on: {card.data}")
     rgb = design.architecture == "weave-bayer"
     if rgb and not photos:
