@@ -7,7 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from inputs import flat, frame
+from inputs import flat, frame, plain_sensor
 
 from bandweave import Pipeline, Sensor, demosaic
 from bandweave.calibration.bad_pixels import fill, grown_mask
@@ -83,6 +83,7 @@ def test_a_starts_filter_equals_its_kernel(engine):
             (method, PAPER.shifted(1, 3))
             for method in ("weave", "weave-fast", "weave-best", "eca", "dcnet", "resnet3d")
         ],
+        ("weave", plain_sensor()),
         *[(method, BAYER) for method in ("weave", "weave-best", "channelwise", "hqli")],
         *[(method, Sensor.load(name)) for method in ("weave", "weave-best") for name in ("brauers6", "monno5")],
     ],

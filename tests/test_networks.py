@@ -11,7 +11,7 @@ from torch import nn
 
 from bandweave import InputError, Sensor, demosaic
 from bandweave.methods import prepare, weights_for
-from bandweave.networks import base
+from bandweave.networks import base, local_fit
 from bandweave.networks.base import Network
 from bandweave.networks.eca import ChannelAttention
 from bandweave.networks.extrapolation import extrapolate, extrapolate_unfused
@@ -92,6 +92,28 @@ def test_the_fused_last_step_and_its_gradient_equal_the_definition(period, rows,
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
 
 
+@given(st.sampled_from([(2, 2), (2, 3), (5, 5)]), st.integers(3, 6), st.integers(3, 40), st.booleans())
+def test_the_fused_local_fit_equals_the_definition(period, rows, columns, aberration):
+    torch.manual_seed(columns)
+    positions = period[0] * period[1]
+    samples, image = torch.rand(2, 1, rows, columns, positions) - 0.2
+    spread, contrast = torch.rand(2, 1, rows, columns, 1) + 0.1
+    details, spectra = (torch.randn(1, count, positions, rows, columns) for count in (2, 4))
+    terms = tuple(torch.randn(2, 1, rows, columns, 3, positions)) if aberration else None
+
+    def steps():
+        mean, level, first = local_fit.local_means(samples)
+        second = local_fit.local_ratios(samples, image, mean, level)
+        head = local_fit.Head(details, spectra, spread, contrast)
+        return mean, level, *first, *second, *local_fit.factors(head, image, level, second, terms, period)
+
+    with torch.inference_mode():
+        assert local_fit._fused(samples)
+        fused = steps()
+    assert not local_fit._fused(samples)
+    torch.testing.assert_close(fused, steps(), atol=1e-4, rtol=1e-4)
+
+
 def test_fused_inference_equals_the_trainable_form(monkeypatch):
     engine, raw = prepare("weave", PAPER.shifted(2, 1)).engine, frame(PAPER.shifted(2, 1), (63, 98))
     monkeypatch.setattr("bandweave.networks.weave._HEAD_TILES", 1)
@@ -100,7 +122,9 @@ def test_fused_inference_equals_the_trainable_form(monkeypatch):
     np.testing.assert_allclose(fused, engine(raw), atol=2e-3)
 
 
-@pytest.mark.parametrize(("name", "sensor"), [("weave-5x5", PAPER), ("weave-bayer", Sensor.load("BGGR"))])
+@pytest.mark.parametrize(
+    ("name", "sensor"), [("weave-5x5", PAPER), ("weave-3x3", plain_sensor()), ("weave-bayer", Sensor.load("BGGR"))]
+)
 def test_blocks_and_float32_agree_with_one_bfloat16_pass(monkeypatch, name, sensor):
     raw, path = frame(sensor, (150, 210)), WEIGHTS / f"{name}.safetensors"
     engine = network_engine(path, sensor, "cpu")

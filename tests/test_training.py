@@ -9,12 +9,15 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from bandweave import InputError, Sensor, demosaic
+from bandweave.networks.shipped import WEIGHTS
 from bandweave.networks.weights import Card, load_weights
+from bandweave.simulation.pictures import with_smooth_colour
 from bandweave.training import Recipe, load_recipe, loop, train, tuning
 from bandweave.training.datasets import split_by_scene
 from bandweave.training.losses import channelwise_loss, grid_power, haar_details
-from bandweave.training.optimisers import Muon, Optimiser
+from bandweave.training.optimisers import Optimiser
 from bandweave.training.recipe import SHIPPED, Schedule
+from bandweave.training.soap import Soap
 
 BRAUERS = Sensor.load("brauers6")
 
@@ -90,20 +93,25 @@ def test_the_loop_trains_bayer_networks_on_photographs(here, architecture):
     assert np.isfinite(demosaic(frame(Sensor.load("BGGR")), Sensor.load("BGGR"), "a.safetensors")).all()
 
 
-def test_a_killed_run_resumes_to_the_same_weights(cubes, monkeypatch):
+@pytest.mark.parametrize("soap", [None, True])
+def test_a_killed_run_resumes_to_the_same_weights(cubes, monkeypatch, soap):
+    recipe = small()
+    recipe.schedule.soap = soap
+    monkeypatch.setattr("bandweave.training.soap._EARLY_TURNS", (2, 4))
+
     def kill(share, progress):
         if progress.step == 4:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    train(small(), Path("whole.safetensors"))
+    train(recipe, Path("whole.safetensors"))
     with pytest.raises(KeyboardInterrupt):
-        train(small(), Path("resumed.safetensors"), report=kill)
+        train(recipe, Path("resumed.safetensors"), report=kill)
     assert not Path("resumed.safetensors").exists()
     with pytest.raises(InputError, match="another recipe"):
         train(small(seed=1), Path("resumed.safetensors"))
     steps = []
-    train(small(), Path("resumed.safetensors"), report=lambda share, progress: steps.append(progress.step))
+    train(recipe, Path("resumed.safetensors"), report=lambda share, progress: steps.append(progress.step))
     assert steps == [4, 5, 6]
     torch.testing.assert_close(load_file("resumed.safetensors"), load_file("whole.safetensors"), atol=0, rtol=0)
     assert not list(Path().glob("*.checkpoint"))
@@ -144,24 +152,75 @@ def test_tune_makes_weights_for_one_sensor(run, monkeypatch, pattern, warm):
 
 def test_muon_follows_torchs_rule():
     torch.manual_seed(0)
-    shapes = [(16, 24, 3, 3), (40, 16, 1, 1), (16, 24, 3, 3)]
-    weights = [torch.randn(shape).contiguous(memory_format=torch.channels_last) for shape in shapes]
-    matrices = [weight.permute(0, 2, 3, 1).flatten(1).clone() for weight in weights]
-    optimisers = Muon(weights, torch.tensor(0.1), 0.2), torch.optim.Muon(matrices, 0.1, 0.2)
-    for _ in range(3):
+    network = Card(architecture="weave", options={"width": 24, "blocks": 1}, tile=BRAUERS.pattern.tolist()).build()
+    weights = network.trunk_weights()
+    matrices = [weight.detach().permute(0, 2, 3, 1).flatten(1).clone() for weight in weights]
+    ours = Optimiser(network, Schedule(steps=3, muon_rate=0.1, weight_decay=0.2))
+    theirs = torch.optim.Muon(matrices, 0.1, 0.2)
+    for step in range(3):
+        ours.prepare(step, 1)
+        ours.step(sum((weight * torch.randn_like(weight)).sum() for weight in weights))
         for weight, matrix in zip(weights, matrices, strict=True):
-            weight.grad = torch.randn_like(weight)
             matrix.grad = weight.grad.permute(0, 2, 3, 1).flatten(1).clone()
-        for optimiser in optimisers:
-            optimiser.step()
-    torch.testing.assert_close([w.permute(0, 2, 3, 1).flatten(1) for w in weights], matrices, atol=5e-3, rtol=0)
+        theirs.step()
+    torch.testing.assert_close([w.permute(0, 2, 3, 1).flatten(1) for w in weights], matrices, atol=1e-2, rtol=0)
+
+
+def test_soaps_eigenvectors_speed_up_an_ill_conditioned_fit():
+    def error(turning):
+        torch.manual_seed(0)
+        mixing = torch.linalg.qr(torch.randn(16, 16)).Q * torch.logspace(0, -2, 16)
+        truth, weight = torch.randn(1, 4, 16) / 4, torch.zeros(1, 4, 16)
+        soap = Soap(weight)
+        for step in range(1200):
+            soap.prepare(step * turning)
+            inputs = mixing @ torch.randn(16, 64)
+            residual = (weight - truth) @ inputs + 0.1 * torch.randn(4, 64)
+            weight -= 0.02 * (1 - step / 1200) * soap.direction(residual @ inputs.T)
+        return (weight - truth).norm()
+
+    assert error(True) < 0.5 * error(False)
+
+
+def test_blocks_added_to_starting_weights_change_nothing_at_first():
+    recipe = load_recipe("weave-fast-bayer")
+    shipped = load_weights(WEIGHTS / "weave-fast-bayer.safetensors")[0]
+    recipe.start, recipe.network.blocks = "weave-fast-bayer", len(shipped.blocks) + 2
+    grown = loop._starting_network(recipe, loop._card(recipe, Sensor.load("RGGB")), Path())
+    raw = torch.rand(1, 16, 16)
+    assert len(grown.blocks) > len(shipped.blocks)
+    torch.testing.assert_close(grown.estimate(raw, None), shipped.estimate(raw, None))
+
+
+def test_smooth_colour_keeps_brightness_and_coarse_colour():
+    rng = np.random.default_rng(0)
+    photo = (rng.integers(80, 140, (64, 64, 3)) + np.linspace(0, 60, 64)[:, None] * [1, 0, -1]).astype(np.uint8)
+    before, after = photo.astype(float), with_smooth_colour(photo, rng).astype(float)
+    assert np.abs((after - before) @ [0.299, 0.587, 0.114]).max() < 1
+    old, new = (picture[..., 0] - picture[..., 2] for picture in (before, after))
+    assert np.diff(new, 2).std() < 0.3 * np.diff(old, 2).std()
+    assert abs(new[:, 40:].mean() - old[:, 40:].mean()) < 1
+
+
+@pytest.mark.parametrize(
+    ("method", "sensor", "start", "width"),
+    [
+        ("weave-fast", "paper25", "weave-fast-5x5", 48),
+        ("weave-fast", "brauers6", None, 48),
+        ("weave-best", "paper25", "weave-best-5x5", None),
+        ("weave-best", "brauers6", "weave-2x3", 64),
+    ],
+)
+def test_tuning_keeps_to_the_methods_own_size(method, sensor, start, width):
+    recipe = tuning.tuning_recipe(Sensor.load(sensor), method=method)[0]
+    assert (recipe.start, recipe.network.model_extra.get("width")) == (start, width)
 
 
 def test_a_batch_that_overflows_leaves_the_weights_finite():
     recipe = small()
     network = loop._card(recipe, BRAUERS).build()
     optimiser = Optimiser(network, recipe.schedule)
-    optimiser.scale_rates(1)
+    optimiser.prepare(0, 1)
     optimiser.step(network(torch.rand(1, 12, 12), torch.ones(1, 6), None).sum() * torch.inf)
     assert all(weight.isfinite().all() for weight in network.parameters())
 

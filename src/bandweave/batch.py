@@ -33,6 +33,8 @@ from bandweave.saving import Output
 SUFFIXES = {"envi": ".hdr", "tiff": ".tif", "npy": ".npy"}
 _IN_FLIGHT = 2
 """Frames in progress at once: while one is read or written, the other is computed."""
+_STRIP_VALUES = 64_000_000
+"""A usual cube is then one strip, which goes from its buffer to the disk in one transfer."""
 _CONNECT_SECONDS = 15
 
 
@@ -143,7 +145,7 @@ def _opened(path: Path, modified: int, layout: BufferLayout | None) -> FrameFile
 
 def _streamed(pipeline: Pipeline, job: Job) -> tuple[Frame, StreamedCube]:
     frame = _opened(job.source, job.source.stat().st_mtime_ns, pipeline.layout).read(job.frame)
-    return frame, pipeline.stream(frame)
+    return frame, pipeline.stream(frame, strip_values=_STRIP_VALUES)
 
 
 def _digest(frame: Frame, cube: StreamedCube, output: Output) -> str:

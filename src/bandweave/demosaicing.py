@@ -1,5 +1,6 @@
 """One call from a raw frame to a cube."""
 
+import sys
 from os import PathLike
 from typing import Any
 
@@ -58,16 +59,17 @@ def demosaic(
     frame = frame_array(raw)
     area, tile = sensor.locate(frame.shape, offset)
     engine = prepare(method, tile, device or (str(raw.device) if is_tensor(raw) else None)).engine
-    frame = engine.placed(frame[area.slices])
+    return Rendering(engine, _finite_values(engine.placed(frame[area.slices]), tile.pattern)).whole(raw, out)
+
+
+def _finite_values(frame: Any, pattern: np.ndarray) -> Any:
+    """A frame as float32, with its non-finite samples filled. The frame itself is left as it is."""
     if is_tensor(frame):
-        values = frame.float()
-        if frame.is_floating_point() and not (finite := values.isfinite()).all():
-            values = values.clone()
-            fill(values, (~finite).byte(), tile.pattern)
+        values, library, floating = frame.float(), sys.modules["torch"], frame.is_floating_point()
     else:
         with np.errstate(over="ignore"):
-            values = np.require(frame, np.float32, ["C", "W", "A"])
-        if frame.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
-            values = values.copy()
-            fill(values, (~finite).view(np.uint8), tile.pattern)
-    return Rendering(engine, values).whole(raw, out)
+            values, library, floating = np.require(frame, np.float32, ["C", "W", "A"]), np, frame.dtype.kind == "f"
+    if floating and not (finite := library.isfinite(values)).all():
+        values = library.asarray(values, copy=True)
+        fill(values, (~finite).view(library.uint8), pattern)
+    return values

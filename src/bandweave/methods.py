@@ -27,7 +27,7 @@ class Method:
     classical: str | None = None
     """The engine's class in the module of the method's name; None for a network."""
     views: int = 1
-    """More than one makes it an ensemble of the default network."""
+    """More than one makes it an ensemble: of the default network, or with half as many views, of larger weights."""
     waives: dict[str, str] = field(default_factory=dict)
     """The clauses of the contract that it cannot keep (size, flat, samples, strips), each with the reason."""
 
@@ -35,7 +35,7 @@ class Method:
 METHODS = {
     "weave": Method("The default network, which adapts to the sensor", _WEAVE_TILES),
     "weave-fast": Method("A smaller weave", "5x5, 4x4, Bayer"),
-    "weave-best": Method("The mean of weave over four mirrored views of the frame", _WEAVE_TILES, views=4),
+    "weave-best": Method("The mean over mirrored views of the frame, of a larger weave for 5x5", _WEAVE_TILES, views=4),
     "eca": Method(
         "The multispectral paper's channel-attention network",
         "paper25",
@@ -71,7 +71,10 @@ def prepare(method: str | PathLike[str], sensor: Sensor, device: str | None = No
     if METHODS[name].classical:
         return Prepared(name, _classical(name, sensor))
     if weights := weights_for(name, sensor):
-        return Prepared(name, _network(weights, 0, sensor, device, METHODS[name].views))
+        views = METHODS[name].views
+        return Prepared(
+            name, _network(weights, 0, sensor, device, -(-views // 2) if shipped_weights(name, sensor) else views)
+        )
     if name != DEFAULT_METHOD:
         raise InputError(_no_weights(name, sensor))
     fallback = "ppid" if dense_band(sensor.pattern) is None else "guided"
@@ -89,7 +92,8 @@ def _no_weights(name: str, sensor: Sensor) -> str:
 
 def weights_for(name: str, sensor: Sensor) -> Path | None:
     """The shipped weights that a named network runs on for this sensor, if there are any."""
-    return shipped_weights(DEFAULT_METHOD if METHODS[name].views > 1 else name, sensor)
+    own = shipped_weights(name, sensor)
+    return shipped_weights(DEFAULT_METHOD, sensor) if own is None and METHODS[name].views > 1 else own
 
 
 def check_method(method: str | PathLike[str]) -> str | Path:

@@ -117,14 +117,25 @@ class Pipeline:
         return Cube(rendering.whole(frame, out.data if isinstance(out, Cube) else out), **facts.facts())
 
     def stream(
-        self, frame: Any, *, exposure_ms: float | None = None, offset: tuple[int, int] | None = None
+        self,
+        frame: Any,
+        *,
+        exposure_ms: float | None = None,
+        offset: tuple[int, int] | None = None,
+        strip_values: int | None = None,
     ) -> StreamedCube:
-        """The same cube, computed a strip at a time as `write_cube` asks for it."""
+        """The same cube, computed a strip at a time as `write_cube` asks for it.
+
+        A strip holds up to about `strip_values` values; by default, as many as suit the method.
+        """
         rendering, facts = self._prepare(frame, exposure_ms, offset)
         gain = np.abs(rendering.then).sum(1).max() if isinstance(rendering.then, np.ndarray) else 1
         # Interpolation may overshoot the brightest sample.
         return StreamedCube(
-            rendering.shape, rendering.strips(), 2 * float(gain) * float(rendering.values.max()), **facts.facts()
+            rendering.shape,
+            rendering.strips(strip_values),
+            2 * float(gain) * float(rendering.values.max()),
+            **facts.facts(),
         )
 
     def settings(self, sensor: Sensor) -> dict[str, Any]:

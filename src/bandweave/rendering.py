@@ -11,6 +11,7 @@ import numpy as np
 
 from bandweave.cube import Strips
 from bandweave.engine import Engine, StripEngine
+from bandweave.memory import aligned_floats
 from bandweave.parallel import THREADS, in_parallel, row_ranges
 from bandweave.rows import UNCACHED_VALUES, mix_bands
 from bandweave.sensor.model import Area
@@ -37,7 +38,7 @@ class Scratch:
         except Empty:
             buffer = np.empty(0, np.float32)
         if buffer.size < size:
-            buffer = np.empty(size, np.float32)
+            buffer = aligned_floats(size)
         try:
             yield buffer[:size].reshape(shape)
         finally:
@@ -94,8 +95,8 @@ class Rendering:
             out.copy_(wanted)
         return out
 
-    def strips(self) -> Strips:
-        for run in self._runs(range(self.shape[0]), self.engine.stream_values):
+    def strips(self, values: int | None = None) -> Strips:
+        for run in self._runs(range(self.shape[0]), values or self.engine.stream_values):
             with self.outputs.lend((self.shape[2], len(run), self.shape[1])) as planes:
                 self._compute(run, planes)
                 yield run.start, planes

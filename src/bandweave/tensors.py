@@ -7,6 +7,7 @@ import numpy as np
 
 from bandweave.errors import InputError
 from bandweave.io.frame import check_size
+from bandweave.memory import aligned_floats
 
 
 def is_tensor(value: object) -> bool:
@@ -67,7 +68,7 @@ def output_planes(out: Any, shape: tuple[int, int, int], device: Any = None) -> 
             raise InputError("out is read-only; give an earlier result.")
         if planes.flags.c_contiguous:
             return planes
-    return np.empty((shape[2], *shape[:2]), np.float32)
+    return aligned_floats(shape[2], *shape[:2])
 
 
 def like_input(planes: Any, raw: Any, out: Any) -> Any:

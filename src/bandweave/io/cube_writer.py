@@ -178,7 +178,9 @@ def _fill(
     for top, strip in cube.strips:
         for raster in rasters:
             values = strip[raster.bands]
-            if raster.interleave == "bsq":
+            if raster.interleave == "bsq" and strip.shape[1] == rows and values.flags.c_contiguous and not scale:
+                pieces = [(0, values)]
+            elif raster.interleave == "bsq":
                 pieces = [((band * rows + top) * row_bytes, plane) for band, plane in enumerate(values)]
             else:
                 ordered = np.moveaxis(values, 0, 2).transpose(AXES[raster.interleave])

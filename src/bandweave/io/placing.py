@@ -1,7 +1,6 @@
 """Writing pieces of a large file at given positions, through the system's file cache or past it."""
 
 import errno
-import mmap
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bandweave.memory import PAGE, page_aligned
+
 Place = Callable[[int, np.ndarray], None]
 """Writes a contiguous array's bytes at a position."""
-_BLOCK = mmap.PAGESIZE
 _BUFFER_BYTES = 4 * 2**20
 
 
@@ -26,7 +26,7 @@ def placing(path: Path, *, direct: bool = False) -> Iterator[Place]:
     if direct and _allows_direct(path):
         descriptor = os.open(path, os.O_RDWR | os.O_DIRECT)
         try:
-            yield partial(_place_directly, descriptor, _aligned(_BUFFER_BYTES))
+            yield partial(_place_directly, descriptor, page_aligned(_BUFFER_BYTES))
         finally:
             os.close(descriptor)
         return
@@ -39,17 +39,12 @@ def placing(path: Path, *, direct: bool = False) -> Iterator[Place]:
         yield place
 
 
-def _aligned(size: int) -> np.ndarray:
-    memory = np.empty(size + _BLOCK, np.uint8)
-    return memory[-memory.ctypes.data % _BLOCK :][:size]
-
-
 def _allows_direct(path: Path) -> bool:
     if not hasattr(os, "O_DIRECT"):
         return False
     try:
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_DIRECT), "rb", buffering=0) as file:
-            file.readinto(_aligned(_BLOCK).data)
+            file.readinto(page_aligned(PAGE).data)
     except OSError as error:
         if error.errno != errno.EINVAL:
             raise
@@ -62,12 +57,17 @@ def _place_directly(descriptor: int, buffer: np.ndarray, position: int, piece: n
     left = piece.reshape(-1).view(np.uint8)
     size = max(os.fstat(descriptor).st_size, position + left.size)
     while left.size:
-        head = position % _BLOCK
+        head = position % PAGE
+        if not head and not left.ctypes.data % PAGE and left.size >= PAGE:
+            # Values that lie in memory as they will in the file need no copy.
+            written = os.pwrite(descriptor, left[: left.size // PAGE * PAGE].data, position)
+            position, left = position + written, left[written:]
+            continue
         start, end = position - head, min(head + left.size, buffer.size)
-        blocks = buffer[: -(-end // _BLOCK) * _BLOCK]
-        for edge in {offset - offset % _BLOCK for offset in (head, end) if offset % _BLOCK}:
-            blocks[edge : edge + _BLOCK] = 0
-            os.preadv(descriptor, [blocks[edge : edge + _BLOCK].data], start + edge)
+        blocks = buffer[: -(-end // PAGE) * PAGE]
+        for edge in {offset - offset % PAGE for offset in (head, end) if offset % PAGE}:
+            blocks[edge : edge + PAGE] = 0
+            os.preadv(descriptor, [blocks[edge : edge + PAGE].data], start + edge)
         blocks[head:end] = left[: end - head]
         if os.pwrite(descriptor, blocks.data, start) < blocks.size:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -13,6 +13,7 @@ from bandweave.cube import Cube, CubeFacts
 from bandweave.io.decoding import require_bytes
 from bandweave.io.exif import GPS_PLACEHOLDER, attach_gps
 from bandweave.io.frame import check_size
+from bandweave.memory import PAGE
 
 _GDAL_METADATA, _EXPOSURE_TIME = 42112, 33434
 _CLASSIC_LIMIT = 2**32 - 2**28
@@ -58,6 +59,7 @@ def create_tiff(path: Path, facts: CubeFacts, shape: tuple[int, ...], dtype: np.
             software=f"bandweave {metadata['bandweave']}",
             datetime=_tiff_time(metadata.get("time")),
             extratags=tags,
+            align=PAGE,
             returnoffset=True,
         )
     if "gps" in metadata:

@@ -33,13 +33,13 @@ class Ensemble(Network):
         self.balances_bands = network.balances_bands
         self.views: list[View] = []
         self.reach = network.reach and network.reach + 1
-        self.block_pixels = min(network.block_pixels, 16_000_000 // self.bands)
+        self.block_pixels = min(network.block_pixels, 32_000_000 // self.bands)
 
     def measure(self, frame: np.ndarray, pattern: np.ndarray) -> np.ndarray:
         return self.network.measure(frame, pattern)
 
     def fold(self, sensor: Sensor) -> None:
-        super().fold(sensor)
+        self.known = torch.empty(1, 0)
         trained = Sensor(self.pattern)
         for flips in self.flips:
             seen = Sensor(

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from bandweave.engine import Engine
 from bandweave.errors import InputError
@@ -95,9 +94,8 @@ class NetworkEngine(Engine):
         return levels if self.network.balances_bands else np.full_like(levels, levels.mean())
 
     def render(self, frame: Any, statistics: np.ndarray, top: int, bands: np.ndarray, out: Any) -> None:
-        self._render(frame, statistics, top, bands, torch.as_tensor(out))
+        levels, planes = statistics, torch.as_tensor(out)
 
-    def _render(self, frame: Any, levels: np.ndarray, top: int, bands: np.ndarray, out: Tensor) -> None:
         def compute(block: Block) -> None:
             _compute_alone()
             wanted, seen = block
@@ -106,7 +104,7 @@ class NetworkEngine(Engine):
             part = wanted._replace(row=wanted.row - seen.row, column=wanted.column - seen.column)
             with torch.inference_mode():
                 corner = (wanted.row - top, wanted.column)
-                self.network.write(raw, levels, self.alignment.bands[bands], part, out, corner)
+                self.network.write(raw, levels, self.alignment.bands[bands], part, planes, corner)
 
         blocks = self._blocks(frame.shape, top, out.shape[1])
         if self.device.type != "cpu" or 2 * len(blocks) <= THREADS:

@@ -11,11 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bandweave.networks.aberration import KNOTS, WINDOW_RADIUS, Aberration, knot_shares, traces_in_samples
 from bandweave.networks.band_prior import COSINES, ESTIMATES, cosine_features, least_squares_filters
 from bandweave.networks.base import Network, convolution, mixed_precision, trunk_type, with_samples
 from bandweave.networks.devices import has_triton
 from bandweave.networks.extrapolation import extrapolate, extrapolate_into, scratch_for
-from bandweave.networks.tile_layers import ResidualBlock, blur, convolve, filter_tiles, from_tiles, replicated, to_tiles
+from bandweave.networks.local_fit import Head, Ratios, factors, local_means, local_power, local_ratios
+from bandweave.networks.tile_layers import ResidualBlock, convolve, filter_tiles, replicated, to_tiles
 from bandweave.rows import lanes
 from bandweave.sensor.model import Area, Sensor
 from bandweave.sensor.profile import band_profiles
@@ -24,8 +26,6 @@ INPUT_BASIS = 8
 OUTPUT_BASIS = 16
 _GATE_WIDTH = 32
 _HEAD_TILES = 6000
-_DARKNESS = 1e-3
-"""Local brightness is at least this share of the frame's."""
 
 
 class SensorLayers(NamedTuple):
@@ -39,6 +39,8 @@ class SensorLayers(NamedTuple):
     """(N, gate width): what the gates know of the layout."""
     spectra: Tensor
     """The last layer, (N, width, (rank + 1) x positions)."""
+    knots: Tensor
+    """(N, positions, KNOTS), for the aberration; without one, the last axis is empty."""
 
 
 class Fit(NamedTuple):
@@ -50,6 +52,12 @@ class Fit(NamedTuple):
     """Each sample's ratio to the brightness around it."""
     unexplained: Tensor
     level: Tensor
+    effects: Tensor | None
+    amounts: Tensor | None
+    """With `effects`, the terms of the `Aberration`, if the network measures it."""
+
+    def rows(self, start: int, stop: int) -> "Fit":
+        return Fit._make(None if tensor is None else tensor[:, start:stop] for tensor in self)
 
 
 class Stage(nn.Module):
@@ -98,6 +106,7 @@ class Weave(Network):
         stages: int = 2,
         rank: int = 4,
         gated: bool = True,
+        aberration: bool = False,
     ) -> None:
         super().__init__(pattern)
         if rank < 2 or stages < 1:
@@ -105,8 +114,8 @@ class Weave(Network):
         positions = pattern.size
         self.rank, self.gated = rank, gated
         # Samples further off than this change a result by less than rounding does.
-        self.reach = 4 + stages * blocks
-        self.block_pixels = 24_000 * positions
+        self.reach = 4 + stages * blocks + aberration * (WINDOW_RADIUS - 4)
+        self.block_pixels = (64_000 if aberration else 24_000) * positions
         self.embedding = nn.Sequential(nn.Linear(COSINES, 64), nn.GELU(), nn.Linear(64, INPUT_BASIS - 1 + OUTPUT_BASIS))
         self.layout = nn.Linear(positions * INPUT_BASIS, _GATE_WIDTH)
         self.stages = nn.ModuleList(
@@ -116,28 +125,34 @@ class Weave(Network):
         self.spectra_last = convolution(width, (rank + 1) * (OUTPUT_BASIS + positions), 1, gain=0)
         self.smoothing_last = convolution(width, 1, 1, gain=0)
         self.smoothing = nn.Parameter(torch.zeros(1))
+        self.aberration = Aberration(self.period, width) if aberration else None
         with torch.no_grad():
             for parameter in self.embedding[2].parameters():
                 parameter.mul_(0.2)
         self.tent: Tensor
         self.register_buffer("tent", _tent(self.period), persistent=False)
+        self.places = np.argsort(pattern.ravel())
         self.positions: Tensor
-        self.register_buffer("positions", torch.from_numpy(np.argsort(pattern.ravel())), persistent=False)
+        self.register_buffer("positions", torch.from_numpy(self.places), persistent=False)
         self.shares: Tensor
         self.register_buffer("shares", torch.from_numpy(_position_shares(pattern)), persistent=False)
         self.in_order = bool((np.diff(pattern.ravel()) > 0).all())
         self.folded: SensorLayers | None = None
 
     def describe(self, sensors: Sequence[Sensor]) -> Tensor:
-        """Each position's cosines, and the least-squares filters."""
+        """Each position's cosines, the least-squares filters, and each position's knots."""
         profiles = torch.from_numpy(np.stack([band_profiles(sensor)[self.pattern.ravel()] for sensor in sensors]))
         filters = torch.cat([least_squares_filters(some, self.period) for some in profiles.split(64)])
-        return torch.cat([cosine_features(profiles).flatten(1), filters.flatten(1)], 1)
+        knots = knot_shares(profiles)[..., : KNOTS * (self.aberration is not None)]
+        return torch.cat([cosine_features(profiles).flatten(1), filters.flatten(1), knots.flatten(1)], 1)
 
     def sensor_layers(self, known: Tensor) -> SensorLayers:
         positions = len(self.positions)
-        cosines = known[:, : positions * COSINES].unflatten(1, (positions, -1))
-        filters = known[:, positions * COSINES :].unflatten(1, (9 * positions, -1))
+        cosines, filters, knots = known.tensor_split(
+            [positions * COSINES, positions * (COSINES + 9 * ESTIMATES * positions)], 1
+        )
+        cosines, filters = cosines.unflatten(1, (positions, -1)), filters.unflatten(1, (9 * positions, -1))
+        knots = knots.unflatten(1, (positions, knots.shape[1] // positions))
         inward, outward = self.embedding(cosines).split([INPUT_BASIS - 1, OUTPUT_BASIS], 2)
         ones = torch.ones_like(cosines[..., :1])
         damping = 1 + torch.arange(OUTPUT_BASIS - 1, device=cosines.device) / 4
@@ -147,7 +162,7 @@ class Weave(Network):
         spectra = outward[:, None] @ head[:, :OUTPUT_BASIS] + head[:, OUTPUT_BASIS:]
         lifts = [stage.lift(inward, filters) for stage in self._stages]
         return SensorLayers(
-            lifts, outward * (3 / positions), self.layout(inward.flatten(1)), 0.3 * spectra.flatten(1, 2).mT
+            lifts, outward * (3 / positions), self.layout(inward.flatten(1)), 0.3 * spectra.flatten(1, 2).mT, knots
         )
 
     def fold(self, sensor: Sensor) -> None:
@@ -157,12 +172,9 @@ class Weave(Network):
 
     def fit(self, raw: Tensor, layers: SensorLayers) -> Fit:
         samples = to_tiles(raw, self.period)
-        padded = replicated(samples)
-        brightness, mean = filter_tiles(padded, self.tent, padding=0), blur(padded, padding=0)
-        level = mean.abs().mean(3, keepdim=True) + _DARKNESS
-        colour, unexplained = mean / level, samples - mean
-        prior, floor = 0.003 * level * mean, 0.003 * level * level
-        features = None
+        brightness = filter_tiles(replicated(samples), self.tent, padding=0)
+        mean, level, (colour, unexplained) = local_means(samples)
+        features = effects = amounts = None
         for stage, lift in zip(self._stages, layers.lifts, strict=True):
             with mixed_precision(raw.device):
                 inputs = [unexplained]
@@ -175,35 +187,34 @@ class Weave(Network):
                 for block in stage.blocks:
                     features = block(features, gate)
                 brightness = brightness + convolve(stage.brightness_last, features)
-            # The local least-squares ratio of each band to the brightness.
-            colour = (blur(samples * brightness) + prior) / (blur(brightness * brightness) + floor)
-            unexplained = torch.addcmul(samples, brightness, colour, value=-1)
+            seen = brightness
+            if self.aberration is not None:
+                effects = self.aberration.effects(brightness)
+                if amounts is None:
+                    ratios = local_ratios(samples, brightness, mean, level)
+                    traces = traces_in_samples(effects, brightness, ratios.colour, local_power(brightness, level))
+                    amounts = self.aberration(
+                        traces, ratios.unexplained, features, _contrast(features, level), layers.knots
+                    )
+                seen = brightness + (effects * amounts).sum(3)
+            colour, unexplained = local_ratios(samples, seen, mean, level)
         assert features is not None
-        return Fit(features, brightness, colour, unexplained, level)
+        return Fit(features, brightness, colour, unexplained, level, effects, amounts)
 
     def factors(self, fit: Fit, layers: SensorLayers) -> tuple[Tensor, Tensor]:
-        """The guides and lines that `extrapolate` takes. The guides leave out one tile on each side."""
-        features, brightness, colour, unexplained, level = fit
-        count, rows, columns, width = features.shape
+        features, brightness, colour, unexplained, level, effects, amounts = fit
+        count, rows, columns = features.shape[:3]
         flat = features.flatten(1, 2).mT
         with mixed_precision(features.device):
-            details = (self.details_last.weight.flatten(1).expand(count, -1, -1) @ flat).view(
-                count, self.rank - 1, -1, rows, columns
+            details, spectra = (
+                _product(weights, flat).view(count, -1, self.pattern.size, rows, columns)
+                for weights in (self.details_last.weight.flatten(1), layers.spectra.mT)
             )
-            spectra = (layers.spectra.mT.expand(count, -1, -1) @ flat).view(count, self.rank + 1, -1, rows, columns)
             smoothing = convolve(self.smoothing_last, features)
-        energy = torch.linalg.vector_norm(features, dim=3, keepdim=True).float().square() / width
-        contrast = (energy + 1e-6 * level * level).sqrt()
-        # A sample's unexplained part is partly noise, and that part should not spread.
-        offset = unexplained * (1 - self.smoothing - smoothing / contrast)
-        brightness, colour, offset, level, contrast = (
-            t.permute(0, 3, 1, 2).contiguous()[:, None] for t in (brightness, colour, offset, level, contrast)
-        )
-        guides, spectra = torch.cat([brightness, details.float()], 1), spectra.float()
-        slopes = spectra[:, :-1] / torch.cat([level + contrast, *[contrast] * (self.rank - 1)], 1)
-        offset = offset + spectra[:, -1:] - (slopes * guides).sum(1, keepdim=True)
-        lines = torch.cat([slopes[:, :1] + colour, slopes[:, 1:], offset], 1)
-        return from_tiles(guides[..., 1:-1, 1:-1], self.period), lines
+        contrast = _contrast(features, level)
+        head = Head(details, spectra, 1 - self.smoothing - smoothing / contrast, contrast)
+        aberration = None if effects is None or amounts is None else (effects, amounts)
+        return factors(head, brightness, level, Ratios(colour, unexplained), aberration, self.period)
 
     def estimate(self, raw: Tensor, known: Tensor) -> Tensor:
         m, n = self.period
@@ -229,47 +240,78 @@ class Weave(Network):
         on_cpu = raw.device.type == "cpu"
         if self.folded is None or self.bands < self.pattern.size or not (on_cpu or has_triton(raw.device)):
             return super().write(raw, levels, bands, part, out, corner)
-        m, n = self.period
-        fit, positions = self.fit(raw[None], self.folded), np.argsort(self.pattern.ravel())[bands]
-        if not on_cpu:
-            from bandweave.networks import extrapolation_cuda
+        write = self._write_on_cpu if on_cpu else self._write_on_cuda
+        target = Area(*corner, *part[2:])
+        return write(raw, self.folded, self.places[bands], levels[bands], part, out, target)
 
-            target = out[(slice(None), *Area(*corner, *part[2:]).slices)]
-            planes = target if out.device == raw.device else raw.new_empty(target.shape)
-            wanted, gains = raw.new_tensor(np.stack([positions, levels[bands]]))
-            guides, lines = (factor[0].contiguous() for factor in self.factors(fit, self.folded))
-            start = (part.row - m, part.column - n)
-            with torch.cuda.device(raw.device):
-                extrapolation_cuda.extrapolate_into(guides, lines, raw[m:, n:], wanted, gains, (m, n), start, planes)
-            target.copy_(planes)
-            return None
-        shapes = (lanes(n), lanes(self.rank))
+    def _write_on_cpu(
+        self,
+        raw: Tensor,
+        layers: SensorLayers,
+        positions: np.ndarray,
+        gains: np.ndarray,
+        part: Area,
+        out: Tensor,
+        target: Area,
+    ) -> None:
+        (m, n), fit = self.period, self.fit(raw[None], layers)
         # A few rows of tiles at a time, so that the factors stay in the cache.
         step = max(4, _HEAD_TILES * n // raw.shape[1]) * m
         for top in range(part.row, part.row + part.height, step):
             height = min(step, part.row + part.height - top)
             first, last = top // m, (top + height - 1) // m
-            rows = Fit(*(tensor[:, first - 1 : last + 2] for tensor in fit))
-            guide_rows, line_rows = (factor[0].contiguous().numpy() for factor in self.factors(rows, self.folded))
-            samples = raw[first * m : (last + 1) * m, n:].contiguous().numpy()
-            inside, place = (top % m, part.column - n, height, part.width), (corner[0] + top - part.row, corner[1])
-            extrapolate_into(
-                guide_rows,
-                line_rows,
-                samples,
-                positions,
-                levels[bands],
-                *shapes,
-                inside,
-                out.numpy(),
-                place,
-                scratch_for(line_rows, self.period),
+            guides, lines = (
+                factor[0].contiguous().numpy() for factor in self.factors(fit.rows(first - 1, last + 2), layers)
             )
-        return None
+            extrapolate_into(
+                guides,
+                lines,
+                raw[first * m : (last + 1) * m, n:].contiguous().numpy(),
+                positions,
+                gains,
+                lanes(n),
+                lanes(len(guides)),
+                (top % m, part.column - n, height, part.width),
+                out.numpy(),
+                (target.row + top - part.row, target.column),
+                scratch_for(lines, self.period),
+            )
+
+    def _write_on_cuda(
+        self,
+        raw: Tensor,
+        layers: SensorLayers,
+        positions: np.ndarray,
+        gains: np.ndarray,
+        part: Area,
+        out: Tensor,
+        target: Area,
+    ) -> None:
+        from bandweave.networks import extrapolation_cuda
+
+        (m, n), fit = self.period, self.fit(raw[None], layers)
+        wanted = out[(slice(None), *target.slices)]
+        planes = wanted if out.device == raw.device else raw.new_empty(wanted.shape)
+        places, scales = raw.new_tensor(np.stack([positions, gains]))
+        guides, lines = (factor[0].contiguous() for factor in self.factors(fit, layers))
+        start = (part.row - m, part.column - n)
+        with torch.cuda.device(raw.device):
+            extrapolation_cuda.extrapolate_into(guides, lines, raw[m:, n:], places, scales, (m, n), start, planes)
+        wanted.copy_(planes)
 
     @property
     def _stages(self) -> list[Stage]:
         return [stage for stage in self.stages if isinstance(stage, Stage)]
+
+
+def _product(weights: Tensor, flat: Tensor) -> Tensor:
+    # For one patch, the batched product takes twice as long.
+    return weights.flatten(0, -2) @ flat[0] if len(flat) == 1 else weights.expand(len(flat), -1, -1) @ flat
+
+
+def _contrast(features: Tensor, level: Tensor) -> Tensor:
+    energy = torch.linalg.vector_norm(features, dim=3, keepdim=True).float().square() / features.shape[3]
+    return (energy + 1e-6 * level * level).sqrt()
 
 
 def _gate(stage: Stage, layers: SensorLayers, colour: Tensor, unexplained: Tensor, level: Tensor) -> Tensor | None:

@@ -4,7 +4,7 @@ import string
 from collections.abc import Callable
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont
 
 SIDE = 256
 _CANVAS = 2 * SIDE
@@ -173,6 +173,29 @@ def paint(kind: str, rng: Generator) -> np.ndarray:
 def reduced(photo: np.ndarray, factor: float) -> np.ndarray:
     size = (max(1, round(photo.shape[1] * factor)), max(1, round(photo.shape[0] * factor)))
     return np.asarray(Image.fromarray(photo).resize(size, Image.Resampling.LANCZOS))
+
+
+def retaken(photo: np.ndarray, rng: Generator) -> np.ndarray:
+    """A photograph from further off, and sometimes more colourful or through a softer lens."""
+    picture = Image.fromarray(photo)
+    if rng.random() < 0.25:
+        picture = ImageEnhance.Color(picture).enhance(rng.uniform(1.2, 2))
+    if rng.random() < 0.2:
+        picture = picture.filter(ImageFilter.GaussianBlur(rng.uniform(0.4, 1)))
+    return reduced(np.asarray(picture), rng.uniform(0.5, 0.9))
+
+
+def with_smooth_colour(photo: np.ndarray, rng: Generator) -> np.ndarray:
+    """With colour at about half the resolution of brightness, as video and film scans store it."""
+    planes = photo.astype(np.float32)
+    luma = planes @ np.array([0.299, 0.587, 0.114], np.float32)
+    small, size = rng.uniform(0.36, 0.6), photo.shape[1::-1]
+    for band in range(3):
+        chroma = Image.fromarray(planes[..., band] - luma)
+        for sides in ((max(1, round(size[0] * small)), max(1, round(size[1] * small))), size):
+            chroma = chroma.resize(sides, Image.Resampling.LANCZOS)
+        planes[..., band] = luma + np.asarray(chroma)
+    return np.rint(planes.clip(0, 255)).astype(np.uint8)
 
 
 def defocused(picture: np.ndarray, rng: Generator) -> np.ndarray:

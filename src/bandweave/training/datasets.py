@@ -13,7 +13,7 @@ from bandweave.networks.base import Network
 from bandweave.parallel import in_parallel
 from bandweave.sensor import Sensor
 from bandweave.simulation.atlas import Shelf
-from bandweave.simulation.pictures import PAINTERS, paint, reduced
+from bandweave.simulation.pictures import PAINTERS, paint, reduced, retaken, with_smooth_colour
 from bandweave.simulation.random_sensors import DescribedSensor, random_sensors
 from bandweave.simulation.scenes import Synthesiser
 from bandweave.training.patches import CubePatches, MixedPatches, RgbPatches, Source, SyntheticPatches
@@ -56,18 +56,8 @@ def make_sources(recipe: Recipe, sensor: Sensor, root: Path, network: Network) -
         seed, paintings = (2 * recipe.seed + 1, data.paintings) if part == 0 else (0, min(data.paintings, 6))
         pictures, rng = in_parallel(_read_photo, photos[part]), np.random.default_rng(seed)
         if data.kind == "rgb":
-            shelves = [Shelf(pictures, 0.55)]
-            if data.paintings:
-                shelves.append(Shelf([reduced(picture, rng.uniform(0.5, 0.9)) for picture in 3 * pictures], 0.4))
-                shelves.append(Shelf([paint(kind, rng) for kind in PAINTERS for _ in range(paintings)], 0.05))
-            return RgbPatches(
-                shelves,
-                sensor,
-                network.measure,
-                flaws=data.flaws,
-                smooth_colour=data.smooth_colour,
-                device=network.device,
-            )
+            shelves = _rgb_shelves(rng, pictures, paintings, data.smooth_colour or 0)
+            return RgbPatches(shelves, sensor, network.measure, flaws=data.flaws, device=network.device)
         sources: list[Source] = []
         if cubes[part]:
             sources.append(CubePatches(_seen_by(sensor, cubes[part], data), sensor, flaws=data.flaws))
@@ -79,6 +69,19 @@ def make_sources(recipe: Recipe, sensor: Sensor, root: Path, network: Network) -
         return sources[0] if len(sources) == 1 else MixedPatches(*sources)
 
     return source(0), source(1)
+
+
+def _rgb_shelves(
+    rng: np.random.Generator, photos: list[np.ndarray], paintings: int, smooth_share: float
+) -> list[Shelf]:
+    shelves = [Shelf(photos, 0.45)]
+    if paintings:
+        shelves.append(Shelf([retaken(photo, rng) for photo in 4 * photos], 0.5))
+        shelves.append(Shelf([paint(kind, rng) for kind in PAINTERS for _ in range(paintings)], 0.05))
+    return [
+        Shelf([with_smooth_colour(image, rng) if rng.random() < smooth_share else image for image in images], share)
+        for images, share in shelves
+    ]
 
 
 def _sensors(rng: np.random.Generator, sensor: Sensor, count: int, *, varied: bool) -> list[DescribedSensor]:

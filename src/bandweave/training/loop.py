@@ -11,6 +11,7 @@ from bandweave.errors import InputError
 from bandweave.files import refuse_existing
 from bandweave.networks.base import Network
 from bandweave.networks.devices import choose_device
+from bandweave.networks.tile_layers import ResidualBlock
 from bandweave.networks.weights import Card, load_weights, save_weights
 from bandweave.sensor import Sensor
 from bandweave.simulation.dice import seeded
@@ -183,4 +184,8 @@ def _starting_network(recipe: Recipe, card: Card, root: Path) -> Network:
         own = network.state_dict()
         fitting = {name: t for name, t in donor.items() if name in own and t.shape == own[name].shape}
         network.load_state_dict(fitting, strict=False)
+        for name, block in network.named_modules():
+            if isinstance(block, ResidualBlock) and f"{name}.second.weight" not in donor:
+                # An added block then changes nothing until it has learnt.
+                torch.nn.init.zeros_(block.second.weight)
     return network

@@ -7,12 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from bandweave.networks.base import band_map, by_pixel
 from bandweave.sensor import Sensor, mosaic
 from bandweave.sensor.profile import band_profiles
-from bandweave.simulation import lens
 from bandweave.simulation.atlas import Atlas, Shelf
 from bandweave.simulation.dice import Dice
 from bandweave.simulation.random_sensors import DescribedSensor
@@ -108,9 +106,8 @@ class CubePatches(Source):
 class RgbPatches(Source):
     """Crops of pictures through a Bayer tile. A crop starts at any pixel, which is the paper's shift augmentation.
 
-    With `flaws`, some are as a camera delivers them: linear light, no white balance, noise. In a share
-    `smooth_colour`, colour is blurrier than brightness, as in film scans and video. `measure` gives a frame's band
-    levels.
+    With `flaws`, some are as a camera delivers them: linear light, no white balance, noise. `measure` gives a
+    frame's band levels.
     """
 
     def __init__(
@@ -120,12 +117,10 @@ class RgbPatches(Source):
         measure: Callable[[np.ndarray, np.ndarray], np.ndarray],
         *,
         flaws: bool,
-        smooth_colour: float | None,
         device: torch.device,
     ) -> None:
         super().__init__([sensor], device)
         self.pictures, self.flaws = Atlas(shelves, device, emphasis=0.8), flaws
-        self.smooth_colour = smooth_colour
         # An epoch sees each of the tile's four shifts.
         self.pixels = 4 * sum(photo.shape[0] * photo.shape[1] for photo in shelves[0].images) or None
         tones = (np.arange(256, dtype=np.float32) / 255) ** np.array([[1], [_GAMMA]], np.float32)
@@ -136,12 +131,10 @@ class RgbPatches(Source):
     def batch(self, count: int, shape: tuple[int, int]) -> Batch:
         dice = Dice(count, self.device)
         counts, picture = self.pictures.crops(dice, shape)
-        linear = dice.chance(0.25 * self.flaws)
+        linear = dice.chance(0.35 * self.flaws)
         gains = torch.cat([dice.uniform(0.35, 1, 1), dice.uniform(0.9, 1, 1), dice.uniform(0.35, 1, 1)], 1)
         gains = torch.where(linear[:, None], gains, 1)
         truth = counts / 255
-        if self.smooth_colour:
-            truth = dice.either(self.smooth_colour, _with_smooth_colour(dice, truth), truth)
         truth = torch.where(linear[:, None, None, None], truth**_GAMMA, truth) * gains[:, :, None, None]
         levels = self.levels[picture, linear.long()] * gains * (0.01 * dice.normal(3)).exp()
         swapped = dice.chance(0.25 * self.flaws, 1)
@@ -150,15 +143,6 @@ class RgbPatches(Source):
             torch.where(swapped, levels.flip(1), levels),
         )
         return Batch(self._captured(truth, linear & dice.chance(0.8)), truth, levels, 0 * picture)
-
-
-def _with_smooth_colour(dice: Dice, pictures: Tensor) -> Tensor:
-    luma = 0.299 * pictures[:, :1] + 0.587 * pictures[:, 1:2] + 0.114 * pictures[:, 2:]
-    chroma = functional.pad(pictures - luma, [lens.RADIUS] * 4, mode="replicate")
-    variance = dice.uniform(0.6, 1.5, 1).square().expand(-1, 3)
-    return (
-        (luma + lens.blurred(chroma, variance, chroma.new_zeros(len(chroma), 3, 2))).clamp(0, 1) * 255
-    ).round() / 255
 
 
 class MixedPatches(Source):

@@ -48,6 +48,8 @@ class Schedule(Table):
     learning_rate: PositiveFloat = 0.0015
     muon_rate: NonNegativeFloat = 0.01
     """For the hidden convolutions; 0 leaves them to Adam too."""
+    soap: bool | None = None
+    """Whether SOAP takes Muon's place and its rate, and trains every weight matrix."""
     weight_decay: NonNegativeFloat = 0.0
     warmup_steps: NonNegativeInt = 30
     decay_share: float = Field(default=0.8, ge=0, le=1)

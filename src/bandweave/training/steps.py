@@ -50,7 +50,7 @@ class Stepper:
         self.taken = 0
 
     def __call__(self, step: int, rate_factor: float) -> None:
-        self.optimiser.scale_rates(rate_factor)
+        self.optimiser.prepare(step, rate_factor)
         if self.stream is None:
             with seeded(self.device, self.seed + 1, step):
                 return self._take()

@@ -10,7 +10,7 @@ from bandweave.networks.inference import alignment_for
 from bandweave.networks.weights import load_weights
 from bandweave.sensor import Sensor
 from bandweave.sensor.matching import as_trained
-from bandweave.training.recipe import Data, Design, Loss, Recipe, Schedule, check_minutes
+from bandweave.training.recipe import Data, Design, Loss, Recipe, Schedule, check_minutes, load_recipe
 
 _TILES_A_SIDE = 14
 _SCENES: dict[str, Any] = {"paintings": 40, "validation_patches": 240}
@@ -33,9 +33,10 @@ def tuning_recipe(
     if not isinstance(name, Path) and not name.startswith("weave"):
         raise InputError(f"Only weave, weave-fast, weave-best and weights files can be tuned, not {name}.")
     check_minutes(minutes)
-    start = name if isinstance(name, Path) else weights_for(name, sensor) or weights_for("weave", sensor)
+    start = name if isinstance(name, Path) else weights_for(name, sensor)
     terms = ["Procedural scenes", *["the owner's photographs"] * bool(photos), *["the owner's cubes"] * bool(cubes)]
-    design, schedule = Design(architecture="weave"), Schedule(minutes=minutes, decay_share=1)
+    design = load_recipe("weave-fast-5x5").network if name == "weave-fast" else Design(architecture="weave")
+    schedule = Schedule(minutes=minutes, decay_share=1)
     if start is not None:
         network, card = load_weights(start)
         alignment = alignment_for(card, sensor, start.name)
