@@ -127,6 +127,13 @@ def test_training_that_harms_hands_back_the_start(cubes):
     torch.testing.assert_close(load_file("a.safetensors"), load_file("start.safetensors"), atol=0, rtol=0)
 
 
+def test_a_grid_loss_also_counts_in_choosing_the_best_weights(cubes):
+    done = train(small(steps=2, loss={"grid": 0.2}), Path("a.safetensors"))
+    smoother = done.best.model_copy(update={"psnr": done.best.psnr - 0.1, "grid": done.best.grid - 1})
+    assert smoother.beats(done.best, 0.2) and not smoother.beats(done.best, 0.05)
+    assert not smoother.beats(done.best.model_copy(update={"grid": None}), 0.2)
+
+
 def test_train_on_a_users_cubes_within_a_time_budget(run, refused, cubes):
     printed = run("train dcnet --sensor brauers6 --cubes cubes --minutes 0.005 -o a.safetensors")
     assert "before" in printed and "after" in printed

@@ -22,6 +22,14 @@ class Scores(BaseModel):
     psnr: float
     worst: float
     angle: float
+    grid: float | None = None
+    """The level in dB of the error that repeats with the tile, if the recipe trains against it."""
+
+    def beats(self, other: "Scores", grid_weight: float | None) -> bool:
+        """By PSNR, and by the grid with the weight that the loss gives it."""
+        if self.grid is None or other.grid is None or not grid_weight:
+            return self.psnr > other.psnr
+        return self.psnr - other.psnr > grid_weight * (self.grid - other.grid)
 
 
 class Progress(BaseModel):

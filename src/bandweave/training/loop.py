@@ -1,5 +1,6 @@
 """The one loop that trains every network."""
 
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,10 +18,10 @@ from bandweave.sensor import Sensor
 from bandweave.simulation.dice import seeded
 from bandweave.training.checkpoints import Progress, Scores, checkpoint_path, load_checkpoint, save_checkpoint
 from bandweave.training.datasets import make_sources
-from bandweave.training.losses import inner
+from bandweave.training.losses import inner, log_grid
 from bandweave.training.optimisers import Optimiser
 from bandweave.training.patches import Batch
-from bandweave.training.recipe import Recipe, Schedule
+from bandweave.training.recipe import Loss, Recipe, Schedule
 from bandweave.training.steps import Estimator, Stepper
 
 CHECKPOINT_SECONDS = 30.0
@@ -74,7 +75,7 @@ def train(
         optimiser.restore(groups.get("optimiser", {}))
         best = groups["best"]
     else:
-        scores = validate(estimator, validation, recipe.loss.margin)
+        scores = validate(estimator, validation, recipe.loss)
         progress, best = Progress(identity=identity, before=scores, latest=scores, best=scores), _snapshot(network)
 
     saved_at = -CHECKPOINT_SECONDS
@@ -90,8 +91,8 @@ def train(
         progress.cpu_seconds += time.process_time() - cpu_started
         now = min(_share_done(schedule, progress, steps_per_epoch), 1)
         if int(now * VALIDATIONS) > int(share * VALIDATIONS):
-            progress.latest = validate(estimator, validation, recipe.loss.margin)
-            if progress.latest.psnr > progress.best.psnr:
+            progress.latest = validate(estimator, validation, recipe.loss)
+            if progress.latest.beats(progress.best, recipe.loss.grid):
                 progress.best, best = progress.latest, _snapshot(network)
         report(now, progress)
 
@@ -102,18 +103,23 @@ def train(
 
 
 @torch.no_grad()
-def validate(estimator: Estimator, batches: list[Batch], margin: int) -> Scores:
+def validate(estimator: Estimator, batches: list[Batch], loss: Loss) -> Scores:
     estimator.network.eval()
-    psnrs, angles = [], []
+    psnrs, angles, grids = [], [], []
     for batch in batches:
-        estimate, truth = inner(estimator(batch), batch.truth, margin)
+        estimate, truth = inner(estimator(batch), batch.truth, loss.margin)
         error = (estimate - truth).square().mean((1, 2, 3)) / (batch.truth.amax((1, 2, 3)).square() + 1e-12)
         # The floor keeps a blank patch from deciding the mean.
         psnrs.append(-10 * torch.log10(error + 1e-6))
         angles.append(torch.cosine_similarity(estimate + 1e-6, truth + 1e-6).clamp(-1, 1).acos().mean((1, 2)))
+        energy = truth.square().sum(1).mean((1, 2)) + 1e-12
+        grids.append(log_grid(estimate - truth, energy, estimator.network.period))
     psnr = torch.cat(psnrs).nan_to_num(0, 0, 0).sort().values
     angle = torch.cat(angles).nan_to_num(torch.pi).mean().rad2deg()
-    return Scores(psnr=psnr.mean().item(), worst=psnr[: -(-len(psnr) // 10)].mean().item(), angle=angle.item())
+    grid = 10 / math.log(10) * torch.cat(grids).nan_to_num(0, 0, 0).mean().item() if loss.grid else None
+    return Scores(
+        psnr=psnr.mean().item(), worst=psnr[: -(-len(psnr) // 10)].mean().item(), angle=angle.item(), grid=grid
+    )
 
 
 def _snapshot(network: Network) -> dict[str, torch.Tensor]:

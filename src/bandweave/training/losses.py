@@ -55,6 +55,10 @@ def grid_power(cubes: Tensor, period: tuple[int, int]) -> Tensor:
     return (cubes - cubes.mean((2, 3), keepdim=True)).square().mean((2, 3)).sum(1)
 
 
+def log_grid(error: Tensor, mean_energy: Tensor, period: tuple[int, int]) -> Tensor:
+    return torch.log(grid_power(error, period) / mean_energy + _GRID_FLOOR)
+
+
 def log_loss(estimate: Tensor, truth: Tensor, angle: float, grid: float | None, period: tuple[int, int]) -> Tensor:
     """The logarithm of each patch's squared error, which mean PSNR rewards.
 
@@ -70,7 +74,7 @@ def log_loss(estimate: Tensor, truth: Tensor, angle: float, grid: float | None, 
         across = (error_energy - (error * truth).sum(1).square() / energy) / energy
         loss = loss + 2 * angle * torch.log((across.clamp(min=0) + 1e-5).sqrt().mean((1, 2)))
     if grid:
-        loss = loss + grid * torch.log(grid_power(error, period) + _GRID_FLOOR * mean_energy)
+        loss = loss + grid * log_grid(error, mean_energy, period)
     return loss.mean()
 
 
