@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from inputs import plain_sensor
 from scipy import ndimage
 
 from bandweave import Sensor, mosaic
 from bandweave.methods import prepare
-from bandweave.networks.aberration import Aberration
+from bandweave.networks import aberration
 from bandweave.networks.tile_layers import from_tiles, to_tiles
 
 SENSOR = plain_sensor()
@@ -38,7 +40,7 @@ def amounts(truth, sensor=SENSOR):
 @pytest.mark.parametrize("period", [(2, 3), (5, 5)])
 def test_the_effects_are_a_blur_and_two_slopes(period):
     image = torch.rand(1, 30, 30, generator=torch.Generator().manual_seed(0))
-    effects = Aberration(period, 8).effects(to_tiles(image, period))
+    effects = aberration.Aberration(period, 8).effects(to_tiles(image, period))
     plane = image[0].numpy()
     expected = [ndimage.uniform_filter(ndimage.uniform_filter(plane, 3), 3) - plane, *np.gradient(plane)]
     found = from_tiles(effects.permute(0, 3, 4, 1, 2), period)[0]
@@ -52,6 +54,15 @@ def test_each_term_follows_the_lens(lens, term, sign):
     found = amounts(blobs(**lens))
     assert np.corrcoef(found[term], sign * RAMP)[0, 1] > 0.9
     assert np.ptp(found[term]) > 2 * np.ptp(np.delete(found, term, 0), 1).max()
+
+
+@given(st.integers(1, 70), st.integers(1, 70))
+def test_window_sums_taken_in_runs_equal_a_filter(monkeypatch, rows, columns):
+    monkeypatch.setattr(aberration, "_RUN", 16)
+    sums, radius = np.random.default_rng(rows).random((2, rows, columns, 2, 3), np.float32), aberration.WINDOW_RADIUS
+    taps = 1 - (np.arange(-radius, radius + 1) / (radius + 1)) ** 2
+    expected = ndimage.correlate1d(ndimage.correlate1d(sums, taps, 1, mode="constant"), taps, 2, mode="constant")
+    np.testing.assert_allclose(aberration._pooled(torch.from_numpy(sums)), expected, rtol=1e-4)
 
 
 def test_a_perfect_lens_or_unknown_wavelengths_give_no_aberration():

@@ -16,6 +16,7 @@ from bandweave.networks.shipped import shipped_weights
 from bandweave.sensor import Sensor
 
 DEFAULT_METHOD = "weave"
+_VIEWS_OF_OWN_WEIGHTS = 2
 _WEAVE_TILES = "5x5, 4x4, 3x3, 2x3, 2x2, Monno, Bayer"
 _ESTIMATES_SAMPLES = {"samples": "it estimates the measured values too"}
 
@@ -27,7 +28,7 @@ class Method:
     classical: str | None = None
     """The engine's class in the module of the method's name; None for a network."""
     views: int = 1
-    """More than one makes it an ensemble: of the default network, or with half as many views, of larger weights."""
+    """More than one makes it an ensemble: of the default network, or of larger weights of its own, on fewer views."""
     waives: dict[str, str] = field(default_factory=dict)
     """The clauses of the contract that it cannot keep (size, flat, samples, strips), each with the reason."""
 
@@ -71,10 +72,10 @@ def prepare(method: str | PathLike[str], sensor: Sensor, device: str | None = No
     if METHODS[name].classical:
         return Prepared(name, _classical(name, sensor))
     if weights := weights_for(name, sensor):
-        views = METHODS[name].views
-        return Prepared(
-            name, _network(weights, 0, sensor, device, -(-views // 2) if shipped_weights(name, sensor) else views)
+        views = (
+            min(METHODS[name].views, _VIEWS_OF_OWN_WEIGHTS) if shipped_weights(name, sensor) else METHODS[name].views
         )
+        return Prepared(name, _network(weights, 0, sensor, device, views))
     if name != DEFAULT_METHOD:
         raise InputError(_no_weights(name, sensor))
     fallback = "ppid" if dense_band(sensor.pattern) is None else "guided"

@@ -17,6 +17,8 @@ TERMS = 3
 KNOTS = 8
 """The terms are measured at so many wavelengths, and interpolated between them."""
 WINDOW_RADIUS = 22
+_RUN = 400
+"""Window sums are taken so many tiles at a time, since one product's cost grows with the square of that."""
 
 
 def knot_shares(profiles: Tensor) -> Tensor:
@@ -75,17 +77,20 @@ def _mixed(values: Tensor, matrices: Tensor) -> Tensor:
 
 def _pooled(sums: Tensor) -> Tensor:
     """Sums over the window around each tile."""
-
-    def window(size: int) -> Tensor:
-        steps = torch.arange(size, device=sums.device)
-        return (1 - ((steps[:, None] - steps) / (WINDOW_RADIUS + 1)).square()).clamp(min=0)
-
     # Each product runs along the last axis, so that it is one large matrix product.
     planes = sums.flatten(3)
     for _ in range(2):
         planes = planes.flatten(2).mT.contiguous().view(len(sums), *planes.shape[2:], -1)
-        planes = planes @ window(planes.shape[3])
+        planes = torch.cat([_run_of_sums(planes, start) for start in range(0, planes.shape[3], _RUN)], 3)
     return planes.permute(0, 2, 3, 1).reshape(sums.shape)
+
+
+def _run_of_sums(planes: Tensor, start: int) -> Tensor:
+    size = planes.shape[3]
+    first, last = max(start - WINDOW_RADIUS, 0), min(start + _RUN + WINDOW_RADIUS, size)
+    steps = torch.arange(first, last, device=planes.device)
+    distance = steps[:, None] - steps[start - first : start - first + _RUN]
+    return planes[..., first:last].contiguous() @ (1 - (distance / (WINDOW_RADIUS + 1)).square()).clamp(min=0)
 
 
 def traces_in_samples(effects: Tensor, brightness: Tensor, colour: Tensor, power: Tensor) -> Tensor:
