@@ -33,7 +33,7 @@ class WeaveBayer(Network):
         self.start = Start(Bilinear(Sensor(pattern)))
         self.balances_bands, self.by_contrast = balanced, by_contrast
         # Samples further off than this change a result by less than rounding does.
-        self.reach = min(4 + 2 * blocks, 18)
+        self.reach = min(4 + 2 * blocks, 10)
         self.block_pixels = 30_000_000 // (width + 32)
         self.first = convolution(8 + by_contrast, width)
         self.blocks = nn.ModuleList(ResidualBlock(width) for _ in range(blocks))
