@@ -170,7 +170,7 @@ def test_muon_follows_torchs_rule():
         for weight, matrix in zip(weights, matrices, strict=True):
             matrix.grad = weight.grad.permute(0, 2, 3, 1).flatten(1).clone()
         theirs.step()
-    torch.testing.assert_close([w.permute(0, 2, 3, 1).flatten(1) for w in weights], matrices, atol=1e-2, rtol=0)
+    torch.testing.assert_close([w.permute(0, 2, 3, 1).flatten(1) for w in weights], matrices, atol=5e-3, rtol=0)
 
 
 def test_soaps_eigenvectors_speed_up_an_ill_conditioned_fit():

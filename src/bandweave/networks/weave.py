@@ -241,8 +241,7 @@ class Weave(Network):
         if self.folded is None or self.bands < self.pattern.size or not (on_cpu or has_triton(raw.device)):
             return super().write(raw, levels, bands, part, out, corner)
         write = self._write_on_cpu if on_cpu else self._write_on_cuda
-        target = Area(*corner, *part[2:])
-        return write(raw, self.folded, self.places[bands], levels[bands], part, out, target)
+        return write(raw, self.folded, self.places[bands], levels[bands], part, out, corner)
 
     def _write_on_cpu(
         self,
@@ -252,7 +251,7 @@ class Weave(Network):
         gains: np.ndarray,
         part: Area,
         out: Tensor,
-        target: Area,
+        corner: tuple[int, int],
     ) -> None:
         (m, n), fit = self.period, self.fit(raw[None], layers)
         # A few rows of tiles at a time, so that the factors stay in the cache.
@@ -273,7 +272,7 @@ class Weave(Network):
                 lanes(len(guides)),
                 (top % m, part.column - n, height, part.width),
                 out.numpy(),
-                (target.row + top - part.row, target.column),
+                (corner[0] + top - part.row, corner[1]),
                 scratch_for(lines, self.period),
             )
 
@@ -285,12 +284,12 @@ class Weave(Network):
         gains: np.ndarray,
         part: Area,
         out: Tensor,
-        target: Area,
+        corner: tuple[int, int],
     ) -> None:
         from bandweave.networks import extrapolation_cuda
 
         (m, n), fit = self.period, self.fit(raw[None], layers)
-        wanted = out[(slice(None), *target.slices)]
+        wanted = out[(slice(None), *Area(*corner, *part[2:]).slices)]
         planes = wanted if out.device == raw.device else raw.new_empty(wanted.shape)
         places, scales = raw.new_tensor(np.stack([positions, gains]))
         guides, lines = (factor[0].contiguous() for factor in self.factors(fit, layers))

@@ -112,8 +112,9 @@ def validate(estimator: Estimator, batches: list[Batch], loss: Loss) -> Scores:
         # The floor keeps a blank patch from deciding the mean.
         psnrs.append(-10 * torch.log10(error + 1e-6))
         angles.append(torch.cosine_similarity(estimate + 1e-6, truth + 1e-6).clamp(-1, 1).acos().mean((1, 2)))
-        energy = truth.square().sum(1).mean((1, 2)) + 1e-12
-        grids.append(log_grid(estimate - truth, energy, estimator.network.period))
+        if loss.grid:
+            energy = truth.square().sum(1).mean((1, 2)) + 1e-12
+            grids.append(log_grid(estimate - truth, energy, estimator.network.period))
     psnr = torch.cat(psnrs).nan_to_num(0, 0, 0).sort().values
     angle = torch.cat(angles).nan_to_num(torch.pi).mean().rad2deg()
     grid = 10 / math.log(10) * torch.cat(grids).nan_to_num(0, 0, 0).mean().item() if loss.grid else None

@@ -122,11 +122,12 @@ class Optimiser:
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
         parameters, states = self.adam.param_groups[0]["params"], defaultdict[int, dict[str, Tensor]](dict)
+        matrix_states = self._matrix_states()
         for key, tensor in tensors.items():
             part, number, name = key.split(".")
             index = int(number)
             if part == "1":
-                self._matrix_states()[key].copy_(tensor)
+                matrix_states[key].copy_(tensor)
             else:
                 # Fused Adam needs its state in the memory order of the weights.
                 states[index][name] = torch.empty_like(parameters[index]).copy_(tensor) if tensor.ndim else tensor
