@@ -11,6 +11,9 @@ from bandweave.rows import UNCACHED_VALUES, blend_row, borrowed, finish_stores, 
 from bandweave.sensor import Sensor
 from bandweave.tiles import to_planes, window
 
+_BLOCK_PIXELS, _LEAST_BLOCK_TILES = 130_000, 8
+"""Rows of the frame that stay in the cache while every band is made from them."""
+
 
 class Bilinear(StripEngine):
     """Each band from its own samples, under the tent (1 - |i|/m)(1 - |j|/n).
@@ -21,7 +24,7 @@ class Bilinear(StripEngine):
     tile's tent, normalised, and keeps its samples. Borders repeat the nearest sample of the same position.
     """
 
-    strip_pixels = 600_000
+    strip_pixels = 1_200_000
 
     def __init__(self, sensor: Sensor) -> None:
         super().__init__(sensor)
@@ -31,41 +34,54 @@ class Bilinear(StripEngine):
         self.taps = None if self.single.all() else bilinear_taps(sensor.pattern)
 
     def render_strip(self, frame: np.ndarray, statistics: Any, strip: Strip) -> None:
-        period = self.sensor.period
-        padded = window(frame, period, strip.top, strip.rows, 1)
+        m, n = period = self.sensor.period
         if self.taps is not None:
-            planes = to_planes(padded, period)
+            planes = to_planes(window(frame, period, strip.top, strip.rows, 1), period)
             for band, image in zip(strip.bands, strip.target, strict=True):
                 if not self.single[band]:
-                    interpolate_band(planes, self.taps, band, lanes(period[1]), image)
-        outputs = np.flatnonzero(self.single[strip.bands])
-        origins = self.origins[strip.bands]
-        lines = np.empty((2, padded.shape[1]), np.float32)
-        _separable(padded, lines, origins, outputs, period[0], lanes(period[1]), strip.out, strip.start, strip.rows)
+                    interpolate_band(planes, self.taps, band, lanes(n), image)
+        lines = np.empty((2, frame.shape[1]), np.float32)
+        _separable(frame, self.origins, self.single, m, lanes(n), lines, *strip)
+
+
+@kernel
+def _widen_row(samples: np.ndarray, column: int, lanes: tuple[int, ...], line: np.ndarray) -> None:
+    last = samples.size - 1 - (samples.size - 1 - column) % len(lanes)
+    widen(samples[column:], lanes, lanes, line[column:])
+    line[:column] = samples[column]
+    line[last:] = samples[last]
 
 
 @kernel
 def _separable(
-    padded: np.ndarray,
-    lines: np.ndarray,
+    frame: np.ndarray,
     origins: np.ndarray,
-    outputs: np.ndarray,
+    single: np.ndarray,
     m: int,
     lanes: tuple[int, ...],
+    lines: np.ndarray,
+    top: int,
+    rows: int,
+    bands: np.ndarray,
     out: np.ndarray,
     start: int,
-    rows: int,
 ) -> None:
     """Bands with one sample a tile: widen each row of samples once, then blend pairs of them."""
-    n = len(lanes)
-    padded, lines, out = borrowed(padded), borrowed(lines), borrowed(out)
-    for index in outputs:
-        row, column = origins[index]
-        widen(padded[row, column:], lanes, lanes, lines[0])
-        for cell in range(padded.shape[0] // m - 1):
-            widen(padded[row + (cell + 1) * m, column:], lanes, lanes, lines[(cell + 1) % 2])
-            above, below = lines[cell % 2, n - column :], lines[(cell + 1) % 2, n - column :]
-            first = row + (cell - 1) * m
-            for y in range(max(first, 0), min(first + m, rows)):
-                blend_row(out[index, start + y], above, below, np.float32((y - first) / m), out.size > UNCACHED_VALUES)
+    frame, origins, lines, out = borrowed(frame), borrowed(origins), borrowed(lines), borrowed(out)
+    step = max(_BLOCK_PIXELS // (m * frame.shape[1]), _LEAST_BLOCK_TILES) * m
+    for block in range(top, top + rows, step):
+        stop = min(block + step, top + rows)
+        for index, band in enumerate(bands):
+            if not single[band]:
+                continue
+            row, column = origins[band, 0], origins[band, 1]
+            last = len(frame) - 1 - (len(frame) - 1 - row) % m
+            above, below = lines[0], lines[1]
+            _widen_row(frame[max(block + row - m, row)], column, lanes, below)
+            for first in range(block + row - m, stop, m):
+                above, below = below, above
+                _widen_row(frame[min(first + m, last)], column, lanes, below)
+                for y in range(max(first, block), min(first + m, stop)):
+                    share = np.float32((y - first) / m)
+                    blend_row(out[index, start + y - top], above, below, share, out.size > UNCACHED_VALUES)
     finish_stores()
