@@ -12,8 +12,9 @@ from inputs import frame, scene
 from scipy.ndimage import correlate
 
 from bandweave import InputError, Sensor, demosaic, mosaic
-from bandweave.rows import blend_row, interleave, lanes, mix_bands, widen
+from bandweave.rows import blend_row, interleave, mix_bands, widen
 from bandweave.tiles import band_peaks, repeated
+from bandweave.vectors import lanes
 
 
 def weighted_bilinear(values, sensor, band):

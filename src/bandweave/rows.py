@@ -1,29 +1,19 @@
-"""The innermost loops over float32 rows, in explicit vectors where the compiler would not find them.
-
-A tile's width is passed as a tuple of that length (see `lanes`), so that it is known when compiling.
-"""
+"""The innermost loops over float32 rows. A tile's width is passed as `lanes`, so that it is known when compiling."""
 
 from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bandweave.parallel import kernel
+from bandweave.vectors import LINE, Vector, filled, finish_stores, lanes, load, loaded, picked, store, store_past_cache
 
 UNCACHED_VALUES = 12_000_000
 """An output with more values than this will not be in the cache when it is next read."""
-_LINE = 16
 _MIXED_BANDS, _MIXED_PIXELS = 6, 64
 """A block of sums that fills the vector registers."""
-_FUSED = ("contract",)
-_INT = ir.IntType(32)
-
-
-def lanes(count: int) -> tuple[int, ...]:
-    return (0,) * count
+_ONE, _WHOLE_LINE, _MIXED_LANES = lanes(1), lanes(LINE), lanes(_MIXED_PIXELS)
 
 
 @intrinsic
@@ -41,52 +31,23 @@ def borrowed(typing: Any, array: Any) -> Any:
     return array(array), generate
 
 
-class _Vectors:
-    """Emits vector instructions on the arrays among an intrinsic's arguments."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        self.context, self.builder, self.types, self.arguments = context, builder, signature.args, arguments
-
-    def address(self, argument: int, index: Any, count: int) -> Any:
-        array = self.context.make_array(self.types[argument])(self.context, self.builder, self.arguments[argument])
-        return self.builder.bitcast(
-            self.builder.gep(array.data, [index]), ir.VectorType(ir.FloatType(), count).as_pointer()
-        )
-
-    def extent(self, argument: int, kind: str) -> Any:
-        """The first of an array's `shape` or `strides`."""
-        array = self.context.make_array(self.types[argument])(self.context, self.builder, self.arguments[argument])
-        return self.builder.extract_value(getattr(array, kind), 0)
-
-    def plane_step(self, argument: int) -> Any:
-        step = self.extent(argument, "strides")
-        return self.builder.sdiv(step, step.type(4))
-
-    def load(self, argument: int, index: Any, count: int = _LINE) -> Any:
-        return self.builder.load(self.address(argument, index, count), align=4)
-
-    def pick(self, first: Any, order: Any, second: Any = None) -> Any:
-        mask = ir.VectorType(_INT, len(order))([_INT(int(index)) for index in order])
-        return self.builder.shuffle_vector(first, first if second is None else second, mask)
-
-    def blend(self, start: Any, end: Any, share: Any) -> Any:
-        return self.builder.fadd(start, self.builder.fmul(share, self.builder.fsub(end, start)))
-
-    def scaled(self, index: Any, factor: int, plus: int = 0) -> Any:
-        return self.builder.add(self.builder.mul(index, index.type(factor)), index.type(plus))
-
-
 @intrinsic
-def _widen_line(typing: Any, samples: Any, stride: Any, width: Any, line: Any, t: Any) -> Any:
-    def generate(*site: Any) -> None:
-        v, step, n = _Vectors(*site), len(stride), len(width)
-        at, spread = v.arguments[4], np.arange(_LINE * n) // n * step
-        left = v.pick(v.load(0, v.scaled(at, step), _LINE * step), spread)
-        right = v.pick(v.load(0, v.scaled(at, step, 1), _LINE * step), spread + step - 1)
-        shares = left.type([float(np.float32(x % n / n)) for x in range(_LINE * n)])
-        v.builder.store(v.blend(left, right, shares), v.address(3, v.scaled(at, n), _LINE * n), align=4)
+def _widened(typing: Any, samples: Any, stride: Any, width: Any, t: Any) -> Any:
+    """The values from a cache line's count of samples, from the t-th, toward the next of each."""
+    step, n = len(stride), len(width)
 
-    return numba.void(samples, stride, width, line, numba.intp), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.mul(arguments[3], arguments[3].type(step))
+        left, right = (
+            loaded(context, builder, samples, arguments[0], builder.add(first, first.type(skip)), LINE * step)
+            for skip in (0, 1)
+        )
+        spread = np.arange(LINE * n) // n * step
+        left, right = picked(builder, left, spread), picked(builder, right, spread + step - 1)
+        shares = left.type([float(np.float32(x % n / n)) for x in range(LINE * n)])
+        return builder.fadd(left, builder.fmul(shares, builder.fsub(right, left)))
+
+    return Vector(LINE * n)(samples, stride, width, numba.intp), generate
 
 
 @kernel
@@ -94,9 +55,10 @@ def widen(samples: np.ndarray, stride: tuple[int, ...], lanes: tuple[int, ...], 
     """Interpolate `len(lanes)` values from each of every `len(stride)`-th sample toward the next."""
     step, n = len(stride), len(lanes)
     count = (samples.size - 1) // step
-    if count >= _LINE:
-        for t in range(0, count, _LINE):
-            _widen_line(samples, stride, lanes, line, min(t, count - _LINE))
+    if count >= LINE:
+        for start in range(0, count, LINE):
+            t = min(start, count - LINE)
+            store(line, t * n, _widened(samples, stride, lanes, t))
         return
     for t in range(count):
         for j in range(n):
@@ -104,72 +66,31 @@ def widen(samples: np.ndarray, stride: tuple[int, ...], lanes: tuple[int, ...], 
 
 
 @intrinsic
-def _interleave_line(typing: Any, phases: Any, length: Any, width: Any, row: Any, t: Any) -> Any:
-    def generate(*site: Any) -> None:
-        v, n = _Vectors(*site), len(width)
-        at, order = v.arguments[4], np.arange(_LINE * n)
-        result = ir.VectorType(ir.FloatType(), _LINE * n)(None)
-        for j in range(n):
-            phase = v.pick(v.load(0, v.builder.add(v.scaled(v.arguments[1], j), at)), order // n)
-            result = v.pick(result, np.where(order % n == j, order + order.size, order), phase)
-        v.builder.store(result, v.address(3, v.scaled(at, n), _LINE * n), align=4)
+def _interleaved(typing: Any, phases: Any, length: Any, width: Any, t: Any) -> Any:
+    """The pixels of a cache line's count of tiles, from the t-th."""
+    n = len(width)
 
-    return numba.void(phases, numba.intp, width, row, numba.intp), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        order, result = np.arange(LINE * n), signature.return_type.machine_type(None)
+        for j in range(n):
+            at = builder.add(builder.mul(arguments[1], arguments[1].type(j)), arguments[3])
+            phase = picked(builder, loaded(context, builder, phases, arguments[0], at, LINE), order // n)
+            result = picked(builder, result, np.where(order % n == j, order + order.size, order), phase)
+        return result
+
+    return Vector(LINE * n)(phases, numba.intp, width, numba.intp), generate
 
 
 @kernel
 def interleave(phases: np.ndarray, lanes: tuple[int, ...], row: np.ndarray) -> None:
     """Write one image row from its contiguous (tile width, tile columns) phases."""
     n = len(lanes)
-    done = row.size // n if row.size // n >= _LINE else 0
-    for t in range(0, done, _LINE):
-        _interleave_line(phases, phases.shape[1], lanes, row, min(t, done - _LINE))
+    done = row.size // n if row.size // n >= LINE else 0
+    for start in range(0, done, LINE):
+        t = min(start, done - LINE)
+        store(row, t * n, _interleaved(phases, phases.shape[1], lanes, t))
     for x in range(done * n, row.size):
         row[x] = phases[x % n, x // n]
-
-
-@intrinsic
-def _mix_lines(typing: Any, weights: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
-    def generate(*site: Any) -> None:
-        v = _Vectors(*site)
-        builder, wide = v.builder, ir.VectorType(ir.FloatType(), _MIXED_PIXELS)
-        sums = [cgutils.alloca_once_value(builder, wide(None)) for _ in range(_MIXED_BANDS)]
-        with cgutils.for_range(builder, v.extent(1, "shape")) as band:
-            values = v.load(1, builder.add(v.arguments[2], builder.mul(band.index, v.plane_step(1))), _MIXED_PIXELS)
-            for output, total in enumerate(sums):
-                weight = v.pick(v.load(0, v.scaled(band.index, _MIXED_BANDS, output), 1), [0] * _MIXED_PIXELS)
-                builder.store(
-                    builder.fadd(builder.load(total), builder.fmul(weight, values, flags=_FUSED), flags=_FUSED), total
-                )
-        for output, total in enumerate(sums):
-            index = builder.add(v.arguments[4], v.scaled(v.plane_step(3), output))
-            builder.store(builder.load(total), v.address(3, index, _MIXED_PIXELS), align=4)
-
-    return numba.void(weights, source, numba.intp, target, numba.intp), generate
-
-
-@intrinsic
-def _stream(typing: Any, target: Any, above: Any, below: Any, share: Any, x: Any, count: Any) -> Any:
-    def generate(*site: Any) -> None:
-        v, size = _Vectors(*site), len(count)
-        at, one = (
-            v.arguments[4],
-            v.builder.insert_element(ir.VectorType(ir.FloatType(), 1)(None), v.arguments[3], _INT(0)),
-        )
-        value, address = (
-            v.blend(v.load(1, at, size), v.load(2, at, size), v.pick(one, [0] * size)),
-            v.address(0, at, size),
-        )
-        if size == 1:
-            value, address = v.builder.bitcast(value, _INT), v.builder.bitcast(address, _INT.as_pointer())
-        v.builder.store(value, address, align=4 * size).set_metadata(
-            "nontemporal", v.builder.module.add_metadata([_INT(1)])
-        )
-
-    return numba.void(target, above, below, numba.float32, numba.intp, count), generate
-
-
-_ONE, _WHOLE_LINE = lanes(1), lanes(_LINE)
 
 
 @kernel
@@ -183,24 +104,15 @@ def blend_row(target: np.ndarray, above: np.ndarray, below: np.ndarray, share: n
         for x in range(target.size):
             target[x] = above[x] + share * (below[x] - above[x])
         return
-    head = min(target.size, -(int(target.ctypes.data) // 4) % _LINE)
-    tail = head + (target.size - head) // _LINE * _LINE
+    head = min(target.size, -(int(target.ctypes.data) // 4) % LINE)
+    tail = head + (target.size - head) // LINE * LINE
     for x in range(head):
-        _stream(target, above, below, share, x, _ONE)
-    for x in range(head, tail, _LINE):
-        _stream(target, above, below, share, x, _WHOLE_LINE)
+        store_past_cache(target, x, filled(above[x] + share * (below[x] - above[x]), _ONE))
+    for x in range(head, tail, LINE):
+        upper = load(above, x, _WHOLE_LINE)
+        store_past_cache(target, x, upper + share * (load(below, x, _WHOLE_LINE) - upper))
     for x in range(tail, target.size):
-        _stream(target, above, below, share, x, _ONE)
-
-
-@intrinsic
-def finish_stores(typing: Any) -> Any:
-    """Make streamed rows visible to other threads."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.fence("seq_cst")
-
-    return numba.void(), generate
+        store_past_cache(target, x, filled(above[x] + share * (below[x] - above[x]), _ONE))
 
 
 def mix_bands(matrix: np.ndarray, source: np.ndarray, target: np.ndarray, stream: bool) -> None:
@@ -225,7 +137,14 @@ def _mix(weights: np.ndarray, source: np.ndarray, mixed: np.ndarray, target: np.
         for group in range(len(weights)):
             for start in range(0, columns, _MIXED_PIXELS):
                 x = min(start, columns - _MIXED_PIXELS)
-                _mix_lines(weights[group], source, y * source.strides[1] // 4 + x, mixed, x)
+                a = b = c = d = e = f = filled(0, _MIXED_LANES)
+                for band in range(len(source)):
+                    values = load(source, (band * source.strides[0] + y * source.strides[1]) // 4 + x, _MIXED_LANES)
+                    w = weights[group, band]
+                    a, b, c = a + w[0] * values, b + w[1] * values, c + w[2] * values
+                    d, e, f = d + w[3] * values, e + w[4] * values, f + w[5] * values
+                for output, total in enumerate((a, b, c, d, e, f)):
+                    store(mixed, output * columns + x, total)
             for output in range(group * _MIXED_BANDS, min((group + 1) * _MIXED_BANDS, outputs)):
                 done = mixed[output % _MIXED_BANDS]
                 blend_row(target[output, y], done, done, np.float32(0), stream)

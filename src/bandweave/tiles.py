@@ -72,12 +72,6 @@ def to_planes(image: np.ndarray, period: tuple[int, int]) -> np.ndarray:
     return np.ascontiguousarray(tiles.transpose(1, 3, 0, 2)).reshape(m * n, tiles.shape[0], tiles.shape[2])
 
 
-def from_planes(planes: np.ndarray, period: tuple[int, int]) -> np.ndarray:
-    """The inverse of `to_planes`."""
-    tiles = planes.reshape(*period, *planes.shape[1:]).transpose(2, 0, 3, 1)
-    return np.ascontiguousarray(tiles).reshape(planes.shape[1] * period[0], -1)
-
-
 def repeated(tile: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """`tile` repeated over an image of this shape."""
     counts = (-(-shape[0] // tile.shape[0]), -(-shape[1] // tile.shape[1]))

@@ -7,9 +7,10 @@ import numpy as np
 from bandweave.classical.taps import band_lattice, bilinear_taps, interpolate_band
 from bandweave.engine import Strip, StripEngine
 from bandweave.parallel import kernel
-from bandweave.rows import UNCACHED_VALUES, blend_row, borrowed, finish_stores, lanes, widen
+from bandweave.rows import UNCACHED_VALUES, blend_row, borrowed, widen
 from bandweave.sensor import Sensor
 from bandweave.tiles import to_planes, window
+from bandweave.vectors import finish_stores, lanes
 
 _BLOCK_PIXELS, _LEAST_BLOCK_TILES = 130_000, 8
 """Rows of the frame that stay in the cache while every band is made from them."""

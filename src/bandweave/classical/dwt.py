@@ -8,9 +8,10 @@ import numpy as np
 from bandweave.classical.taps import Taps, bilinear_taps, interpolate_row
 from bandweave.engine import Strip, StripEngine
 from bandweave.parallel import kernel
-from bandweave.rows import interleave, lanes
+from bandweave.rows import interleave
 from bandweave.sensor import Sensor
 from bandweave.tiles import to_planes, window
+from bandweave.vectors import lanes
 
 
 class Dwt(StripEngine):

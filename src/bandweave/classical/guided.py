@@ -7,7 +7,7 @@ from bandweave.classical.taps import dense_band
 from bandweave.engine import Strip, StripEngine
 from bandweave.parallel import kernel
 from bandweave.sensor import Sensor
-from bandweave.tiles import band_peaks, from_planes, repeated, window
+from bandweave.tiles import band_peaks, repeated, window
 
 EPSILON = 1e-5
 SPARSE_EPSILON = 1e-4
@@ -44,9 +44,8 @@ class Guided(StripEngine):
         pattern, (m, n) = self.sensor.pattern, self.sensor.period
         raw = window(frame, (m, n), strip.top, strip.rows, self.halo)
         if self.dense is None:
-            guide = from_planes(
-                self.panchromatic(frame, statistics, strip, self.halo).image[..., self.panchromatic.margin :], (m, n)
-            )
+            phases = self.panchromatic(frame, statistics, strip, self.halo).image[..., self.panchromatic.margin :]
+            guide = phases.swapaxes(1, 2).reshape(len(phases), -1)
         else:
             guide = _steered(raw / statistics[self.dense], int(pattern[0, 0] == self.dense))
         inside = np.s_[self.halo * m :, self.halo * n :]

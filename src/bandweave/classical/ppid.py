@@ -1,4 +1,7 @@
-"""Pseudo-panchromatic image difference: Mihoubi, Losson, Mathon and Macaire, IEEE TCI 2017."""
+"""Pseudo-panchromatic image difference: Mihoubi, Losson, Mathon and Macaire, IEEE TCI 2017.
+
+Images are held by phase, as (rows, tile width, tile columns), so that a vector holds one position of many tiles.
+"""
 
 from typing import NamedTuple
 
@@ -6,26 +9,31 @@ import numpy as np
 
 from bandweave.classical.taps import bilinear_taps
 from bandweave.engine import Strip, StripEngine
+from bandweave.memory import aligned_floats
 from bandweave.parallel import kernel
-from bandweave.rows import UNCACHED_VALUES, blend_row, borrowed, finish_stores, interleave, lanes
-from bandweave.sensor import Sensor
-from bandweave.tiles import band_peaks, to_planes, window
+from bandweave.rows import UNCACHED_VALUES, blend_row, borrowed, interleave
+from bandweave.sensor.model import Area, Sensor
+from bandweave.tiles import band_peaks, padded_part
+from bandweave.vectors import filled, finish_stores, lanes, load, store
 
 EDGE_FLOOR = 1 / 255
 """Differences below this share of the frame's range do not count as edges."""
-_RUN_TILES = 512
+_RUN = lanes(32)
+"""The tiles that are computed at once."""
 
 
 class Panchromatic(NamedTuple):
-    """Planes over a strip's tiles and a halo, on the scale where every band peaks at 1.
+    """A strip's tiles and a halo, by phase, on the scale where every band peaks at 1.
 
-    Each row has `PanchromaticEstimator.margin` more tiles at both ends, whose values mean nothing.
+    Each row starts with `PanchromaticEstimator.margin` more tiles and ends with at least as many, whose values
+    mean nothing.
     """
 
-    balanced: np.ndarray
+    differences: np.ndarray
+    """Of the samples from the image."""
     image: np.ndarray
     closeness: np.ndarray
-    """How smooth the frame is toward each of the 3x3 directions; 1 for the centre."""
+    """(rows, 9, ...): how smooth the frame is toward each of the 3x3 directions; 1 for the centre."""
 
 
 class PanchromaticEstimator:
@@ -38,12 +46,17 @@ class PanchromaticEstimator:
         """The tiles of context that it uses up."""
 
     def __call__(self, frame: np.ndarray, peaks: np.ndarray, strip: Strip, halo: int) -> Panchromatic:
-        m, n = self.pattern.shape
-        planes = to_planes(
-            window(frame, (m, n), strip.top, strip.rows, halo + self.margin, peaks[self.pattern]), (m, n)
-        )
-        image, closeness = _refine(planes, _box(planes, self.shares), n, self.margin)
-        return Panchromatic(planes[:, self.margin : -self.margin], image, closeness)
+        (m, n), around = self.pattern.shape, halo + self.margin
+        rows = (-(-strip.rows // m) + 2 * halo) * m
+        wide = -(-(-(-frame.shape[1] // n) + 2 * around) // len(_RUN)) * len(_RUN)
+        # With one more row, for the vectors that run past the end of the last.
+        area = Area(strip.top - around * m, -around * n, rows + 2 * self.margin * m + 1, wide * n)
+        samples, excess = aligned_floats(area.height, n, wide), aligned_floats(area.height, n, wide)
+        samples[:] = padded_part(frame, area, peaks[self.pattern]).reshape(-1, wide, n).swapaxes(1, 2)
+        _box(samples, self.shares, np.zeros((n + 2, wide), np.float32), excess)
+        result = Panchromatic(*(aligned_floats(rows, *directions, n, wide) for directions in ((), (), (9,))))
+        _refine(samples, excess, m, self.margin * m, *result)
+        return result
 
 
 class Ppid(StripEngine):
@@ -56,105 +69,96 @@ class Ppid(StripEngine):
     """
 
     reach = 4
-    strip_pixels = 130_000
+    strip_pixels = 80_000
 
     def __init__(self, sensor: Sensor) -> None:
         super().__init__(sensor)
         self.taps = bilinear_taps(sensor.pattern)
-        self.served = np.repeat(np.arange(self.taps.starts.size - 1) % sensor.pattern.size, np.diff(self.taps.starts))
-        """The tile position that each tap is for."""
         self.panchromatic = PanchromaticEstimator(sensor.pattern)
 
     def measure(self, frame: np.ndarray) -> np.ndarray:
         return band_peaks(frame, self.sensor.pattern)
 
     def render_strip(self, frame: np.ndarray, statistics: np.ndarray, strip: Strip) -> None:
-        balanced, image, closeness = self.panchromatic(frame, statistics, strip, 1)
-        (m, n), wide = self.sensor.period, image.shape[2]
+        panchromatic = self.panchromatic(frame, statistics, strip, 1)
+        (m, n), wide = self.sensor.period, panchromatic.image.shape[2]
         position, down, across, direction = self.taps.sources.T
-        # Where each tap's samples and edge weights lie in the flattened planes, relative to its pixel's tile.
-        offsets = np.stack(
-            [position * image[0].size + down * wide + across, (direction * m * n + self.served) * image[0].size]
-        )
-        scratch = np.zeros((n * len(strip.bands) + n + 1, max(1, _RUN_TILES // wide) * wide), np.float32)
-        planes = ((balanced - image).ravel(), image, closeness.ravel(), scratch)
+        # Where each tap's samples lie from its pixel's tile, and its edge weights from its pixel's.
+        offsets = np.stack([(down * m * n + position) * wide + across, direction * n * wide], 1)
         taps = (self.taps.starts, offsets, self.taps.weights)
-        left = 1 + self.panchromatic.margin
-        _interpolate(*planes, *taps, statistics, lanes(n), left, strip.rows, strip.bands, strip.out, strip.start)
-
-
-# The kernels run over each plane's rows laid end to end, so that their loops are long.
+        scratch = aligned_floats(n, wide), aligned_floats(n * wide)
+        _interpolate(*panchromatic, *taps, statistics, m, lanes(n), 1 + self.panchromatic.margin, *scratch, *strip[1:])
 
 
 @kernel
-def _run(planes: np.ndarray, n: int, y: int, x: int) -> np.ndarray:
-    """The pixels from (y, x) onward, a tile apart."""
-    m = planes.shape[0] // n
-    return planes[y % m * n + x % n].ravel()[y // m * planes.shape[2] + x // n :]
+def _offset(n: int, wide: int, y: int, x: int) -> int:
+    """Where the pixel (y, x) lies from (0, 0)."""
+    return (y * n + x % n) * wide + x // n
 
 
 @kernel
-def _box(planes: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The mean over one tile's extent around each pixel, except in the outermost tiles."""
-    m, n = shares.shape
-    across, smooth = np.zeros_like(planes), np.zeros_like(planes)
-    size, wide = planes[0].size, planes.shape[2]
-    for y in range(m):
-        for x in range(n, 2 * n):
-            target = _run(across, n, y, x)
-            for dx in range(-(n // 2), n // 2 + 1):
-                weight = shares[y, (x + dx) % n] * np.float32(0.5 if 2 * abs(dx) == n else 1)
-                source = _run(planes, n, y, x + dx)
-                for t in range(size - 2):
-                    target[t] += weight * source[t]
-    for y in range(m, 2 * m):
+def _box(samples: np.ndarray, shares: np.ndarray, sums: np.ndarray, excess: np.ndarray) -> None:
+    """How far the mean over one tile's extent lies above each sample. `sums` has a spare phase at both ends."""
+    (m, n), (rows, _, wide) = shares.shape, samples.shape
+    for y in range(m // 2, rows - m // 2):
         for x in range(n):
-            target = _run(smooth, n, y, x)
+            sums[1 + x] = 0
             for dy in range(-(m // 2), m // 2 + 1):
-                weight = np.float32(0.5 if 2 * abs(dy) == m else 1)
-                source = _run(across, n, y + dy, x)
-                for t in range(size - 2 * wide):
-                    target[t] += weight * source[t]
-    return smooth
+                weight, source = shares[(y + dy) % m, x] * (0.5 if 2 * abs(dy) == m else 1), _offset(n, wide, y + dy, x)
+                for t in range(0, wide, len(_RUN)):
+                    at = (1 + x) * wide + t
+                    store(sums, at, load(sums, at, _RUN) + weight * load(samples, source + t, _RUN))
+        for x in range(n):
+            own = _offset(n, wide, y, x)
+            for t in range(0, wide, len(_RUN)):
+                store(excess, own + t, 0 - load(samples, own + t, _RUN))
+            for dx in range(-(n // 2), n // 2 + 1):
+                weight, source = 0.5 if 2 * abs(dx) == n else 1, wide + _offset(n, wide, 0, x + dx)
+                for t in range(0, wide, len(_RUN)):
+                    store(excess, own + t, load(excess, own + t, _RUN) + weight * load(sums, source + t, _RUN))
 
 
 @kernel
-def _refine(planes: np.ndarray, smooth: np.ndarray, n: int, margin: int) -> tuple[np.ndarray, np.ndarray]:
-    m = planes.shape[0] // n
-    rows, wide = planes.shape[1] - 2 * margin, planes.shape[2]
-    count = rows * wide - 2 * margin
-    image = np.zeros((m * n, rows, wide), np.float32)
-    closeness = np.empty((9, m * n, rows * wide), np.float32)
-    closeness[4] = 1
-    total = np.empty(count, np.float32)
-    floor, two = np.float32(EDGE_FLOOR), np.float32(2)
-    for position in range(m * n):
-        y, x = margin * m + position // n, margin * n + position % n
-        correction, own = image[position].ravel()[margin:], _run(planes, n, y, x)
-        total[:] = 0
-        for direction in (0, 1, 2, 3, 5, 6, 7, 8):
+def _refine(
+    samples: np.ndarray,
+    excess: np.ndarray,
+    m: int,
+    top: int,
+    differences: np.ndarray,
+    image: np.ndarray,
+    closeness: np.ndarray,
+) -> None:
+    rows, n, wide = image.shape
+    # For each phase and direction: the step to the same band's next sample, then three pixels and those ahead of them.
+    offsets = np.empty((n, 9, 7), np.intp)
+    for x in range(n):
+        for direction in range(9):
             a, b = direction // 3 - 1, direction % 3 - 1
-            weights = closeness[direction, position, margin:]
-            sides = ((0, 0), (a, 0), (0, b)) if a and b else ((0, 0), (b, a), (-b, -a))
-            for side in range(3):
-                v, u = y + sides[side][0], x + sides[side][1]
-                here, there = _run(planes, n, v, u), _run(planes, n, v + a * m, u + b * n)
-                ahead, beyond = _run(planes, n, v + a, u + b), _run(planes, n, v + a + a * m, u + b + b * n)
-                if side == 0:
-                    for t in range(count):
-                        weights[t] = floor + two * (two * abs(here[t] - there[t]) + abs(ahead[t] - beyond[t]))
-                else:
-                    for t in range(count):
-                        weights[t] += two * abs(here[t] - there[t]) + abs(ahead[t] - beyond[t])
-            mean, sample = _run(smooth, n, y + a * m, x + b * n), _run(planes, n, y + a * m, x + b * n)
-            for t in range(count):
-                weight = np.float32(1) / weights[t]
-                weights[t] = weight
-                correction[t] += weight * (mean[t] - sample[t])
-                total[t] += weight
-        for t in range(count):
-            correction[t] = own[t] + correction[t] / total[t]
-    return image, closeness
+            offsets[x, direction, 0] = _offset(n, wide, a * m, b * n)
+            for side, (v, u) in enumerate(((0, 0), (a, 0), (0, b)) if a and b else ((0, 0), (b, a), (-b, -a))):
+                offsets[x, direction, 1 + side] = _offset(n, wide, v, x + u)
+                offsets[x, direction, 4 + side] = _offset(n, wide, v + a, x + u + b)
+    for y in range(rows):
+        for t in range(0, wide, len(_RUN)):
+            tile = (top + y) * n * wide + t
+            for x in range(n):
+                own, weights = tile + x * wide, (y * 9 * n + x) * wide + t
+                total = correction = filled(0, _RUN)
+                for direction in range(9):
+                    weight = filled(1, _RUN)
+                    if direction != 4:
+                        step, cost = offsets[x, direction, 0], filled(EDGE_FLOOR, _RUN)
+                        for pixel in range(6):
+                            at = tile + offsets[x, direction, 1 + pixel]
+                            change = abs(load(samples, at, _RUN) - load(samples, at + step, _RUN))
+                            cost += (4 if pixel == 0 else 2 if pixel < 4 else 1) * change
+                        weight /= cost
+                        total += weight
+                        correction += weight * load(excess, own + step, _RUN)
+                    store(closeness, weights + direction * n * wide, weight)
+                correction /= total
+                store(differences, own - top * n * wide, 0 - correction)
+                store(image, own - top * n * wide, load(samples, own, _RUN) + correction)
 
 
 @kernel
@@ -162,71 +166,40 @@ def _interpolate(
     differences: np.ndarray,
     image: np.ndarray,
     closeness: np.ndarray,
-    scratch: np.ndarray,
     starts: np.ndarray,
     offsets: np.ndarray,
     weights: np.ndarray,
     peaks: np.ndarray,
+    m: int,
     lanes: tuple[int, ...],
     left: int,
+    phases: np.ndarray,
+    row: np.ndarray,
     rows: int,
     bands: np.ndarray,
     out: np.ndarray,
     start: int,
 ) -> None:
-    n = len(lanes)
-    m, wide = image.shape[0] // n, image.shape[2]
-    image, scratch, out = borrowed(image), borrowed(scratch), borrowed(out)
-    step, row, total = scratch.shape[1] // wide, scratch[-n - 1 : -1].ravel(), scratch[-1]
-    for first in range(0, image.shape[1] - 2, step):
-        tile_rows = min(step, image.shape[1] - 2 - first)
-        at, count = (first + 1) * wide + left, np.uint64(tile_rows * wide - 2 * left)
-        for position in range(m * n):
-            base = image[position].ravel()[at:]
-            # All bands in turn, while this position's edge weights are in the cache.
-            for index in range(bands.size):
-                peak, line = peaks[bands[index]], scratch[index * n + position % n]
-                tap, stop = starts[bands[index] * m * n + position], starts[bands[index] * m * n + position + 1]
-                a, ea, wa = np.uint64(at + offsets[0, tap]), np.uint64(at + offsets[1, tap]), weights[tap]
-                b, eb, wb = (
-                    np.uint64(at + offsets[0, stop - 1]),
-                    np.uint64(at + offsets[1, stop - 1]),
-                    weights[stop - 1],
-                )
-                if stop - tap <= 2:
-                    for t in range(count):
-                        ga, gb = wa * closeness[ea + t], wb * closeness[eb + t]
-                        line[t] = peak * (base[t] + (ga * differences[a + t] + gb * differences[b + t]) / (ga + gb))
-                elif stop - tap == 4:
-                    c, ec, wc = (
-                        np.uint64(at + offsets[0, tap + 1]),
-                        np.uint64(at + offsets[1, tap + 1]),
-                        weights[tap + 1],
-                    )
-                    d, ed, wd = (
-                        np.uint64(at + offsets[0, tap + 2]),
-                        np.uint64(at + offsets[1, tap + 2]),
-                        weights[tap + 2],
-                    )
-                    for t in range(count):
-                        ga, gb = wa * closeness[ea + t], wb * closeness[eb + t]
-                        gc, gd = wc * closeness[ec + t], wd * closeness[ed + t]
-                        upper = ga * differences[a + t] + gb * differences[b + t]
-                        lower = gc * differences[c + t] + gd * differences[d + t]
-                        line[t] = peak * (base[t] + (upper + lower) / (ga + gb + gc + gd))
-                else:
-                    line[:] = 0
-                    total[:] = 0
-                    for other in range(tap, stop):
-                        c, ec = np.uint64(at + offsets[0, other]), np.uint64(at + offsets[1, other])
-                        for t in range(count):
-                            line[t] += weights[other] * closeness[ec + t] * differences[c + t]
-                            total[t] += weights[other] * closeness[ec + t]
-                    for t in range(count):
-                        line[t] = peak * (base[t] + line[t] / total[t])
-            for index in range(bands.size if position % n == n - 1 else 0):
-                interleave(scratch[index * n : index * n + n], lanes, row[: np.intp(count) * n])
-                for y in range(first * m + position // n, min((first + tile_rows) * m, rows), m):
-                    done = row[(y // m - first) * wide * n :]
-                    blend_row(out[index, start + y], done, done, np.float32(0), out.size > UNCACHED_VALUES)
+    n, wide = len(lanes), image.shape[2]
+    phases, row, out = borrowed(phases), borrowed(row), borrowed(out)
+    done = row[left * n :]
+    for y in range(rows):
+        phase = y % m
+        tiles = (m + y - phase) * n * wide
+        for index, band in enumerate(bands):
+            peak = peaks[band]
+            for x in range(n):
+                entry = (band * m + phase) * n + x
+                own, edges = ((m + y) * n + x) * wide, ((m + y) * 9 * n + x) * wide
+                # Unsigned indices spare the loop a test for negative ones.
+                taps = range(np.uint64(starts[entry]), np.uint64(starts[entry + 1]))
+                for t in range(0, wide, len(_RUN)):
+                    total = mean = filled(0, _RUN)
+                    for tap in taps:
+                        weight = weights[tap] * load(closeness, edges + offsets[tap, 1] + t, _RUN)
+                        total += weight
+                        mean += weight * load(differences, tiles + offsets[tap, 0] + t, _RUN)
+                    store(phases, x * wide + t, peak * (load(image, own + t, _RUN) + mean / total))
+            interleave(phases, lanes, row)
+            blend_row(out[index, start + y], done, done, np.float32(0), out.size > UNCACHED_VALUES)
     finish_stores()

@@ -14,7 +14,8 @@ import torch
 from torch import Tensor
 
 from bandweave.parallel import kernel
-from bandweave.rows import UNCACHED_VALUES, blend_row, borrowed, finish_stores, lanes, widen
+from bandweave.rows import UNCACHED_VALUES, blend_row, borrowed, widen
+from bandweave.vectors import finish_stores, lanes
 
 
 def extrapolate(guides: Tensor, lines: Tensor, period: tuple[int, int]) -> Tensor:

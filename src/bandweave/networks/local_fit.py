@@ -12,7 +12,7 @@ from torch import Tensor
 
 from bandweave.networks import local_fit_kernels as kernels
 from bandweave.networks.tile_layers import blur, from_tiles, replicated
-from bandweave.rows import lanes
+from bandweave.vectors import lanes
 
 _DARKNESS = 1e-3
 """Local brightness is at least this share of the frame's."""

@@ -18,9 +18,9 @@ from bandweave.networks.devices import has_triton
 from bandweave.networks.extrapolation import extrapolate, extrapolate_into, scratch_for
 from bandweave.networks.local_fit import Head, Ratios, factors, local_means, local_power, local_ratios
 from bandweave.networks.tile_layers import ResidualBlock, convolve, filter_tiles, replicated, to_tiles
-from bandweave.rows import lanes
 from bandweave.sensor.model import Area, Sensor
 from bandweave.sensor.profile import band_profiles
+from bandweave.vectors import lanes
 
 INPUT_BASIS = 8
 OUTPUT_BASIS = 16

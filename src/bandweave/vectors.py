@@ -1,0 +1,143 @@
+"""Vectors of float32 as values in kernels, for the loops that the compiler vectorises badly or not at all.
+
+A vector has the operators + - * / and `abs`, with another of its size or with a number. It may be of any size:
+the compiler spreads it over the processor's registers. Loads and stores count values from an array's first,
+whatever its shape, and check no bounds.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LINE = 16
+"""The values in a cache line."""
+_INT = ir.IntType(32)
+
+
+def lanes(count: int) -> tuple[int, ...]:
+    """A count as a tuple of that length, which a kernel knows when it is compiled."""
+    return (0,) * count
+
+
+class Vector(numba.types.Type):
+    def __init__(self, size: int) -> None:
+        super().__init__(f"Vector{size}")
+        self.size = size
+
+    @property
+    def machine_type(self) -> Any:
+        return ir.VectorType(ir.FloatType(), self.size)
+
+
+@register_model(Vector)
+class _InRegisters(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, vector.machine_type)
+
+
+def picked(builder: Any, first: Any, order: Iterable[int], second: Any = None) -> Any:
+    """Emit a vector of the values at these places in `first`, followed by `second`."""
+    places = [_INT(int(place)) for place in order]
+    return builder.shuffle_vector(first, first if second is None else second, ir.VectorType(_INT, len(places))(places))
+
+
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, size: int) -> Any:
+    if isinstance(kind, Vector):
+        return value
+    number = context.cast(builder, value, kind, numba.float32)
+    return picked(builder, builder.insert_element(Vector(1).machine_type(None), number, _INT(0)), [0] * size)
+
+
+def _address(context: Any, builder: Any, array: Any, value: Any, index: Any, size: int) -> Any:
+    first = context.make_array(array)(context, builder, value).data
+    return builder.bitcast(builder.gep(first, [index]), Vector(size).machine_type.as_pointer())
+
+
+def loaded(context: Any, builder: Any, array: Any, value: Any, index: Any, size: int) -> Any:
+    """Emit a load from an array of this type and value."""
+    return builder.load(_address(context, builder, array, value, index, size), align=4)
+
+
+def _holds_floats(array: Any) -> bool:
+    return isinstance(array, numba.types.Array) and array.dtype == numba.float32
+
+
+@intrinsic
+def filled(typing: Any, number: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _as_vector(context, builder, arguments[0], numba.float32, len(size))
+
+    return Vector(len(size))(numba.float32, size), generate
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return loaded(context, builder, array, *arguments[:2], len(size))
+
+    return (Vector(len(size))(array, numba.intp, size), generate) if _holds_floats(array) else None
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2], vector.size), align=4)
+
+    return (numba.void(array, numba.intp, vector), generate) if _holds_floats(array) else None
+
+
+@intrinsic
+def store_past_cache(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Store one value or one whole cache line. The kernel must call `finish_stores` last."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        value, address = arguments[2], _address(context, builder, array, *arguments[:2], vector.size)
+        if vector.size == 1:
+            value, address = builder.bitcast(value, _INT), builder.bitcast(address, _INT.as_pointer())
+        stored = builder.store(value, address, align=4 * vector.size)
+        stored.set_metadata("nontemporal", builder.module.add_metadata([_INT(1)]))
+
+    return (numba.void(array, numba.intp, vector), generate) if _holds_floats(array) else None
+
+
+@intrinsic
+def finish_stores(typing: Any) -> Any:
+    """Make what was stored past the cache visible to other threads."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.fence("seq_cst")
+
+    return numba.void(), generate
+
+
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    def result(left: Any, right: Any) -> Any:
+        vectors = {kind for kind in (left, right) if not isinstance(kind, numba.types.Number)}
+        return vectors.pop() if len(vectors) == 1 and isinstance(next(iter(vectors)), Vector) else None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        size, operands = signature.return_type.size, zip(arguments, signature.args, strict=True)
+        left, right = (_as_vector(context, builder, value, kind, size) for value, kind in operands)
+        return getattr(builder, instruction)(left, right)
+
+    type_callable(operation)(lambda context: result)
+    for kinds in ((Vector, Vector), (Vector, numba.types.Number), (numba.types.Number, Vector)):
+        lower_builtin(operation, *kinds)(generate)
+
+
+for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _name), _instruction)
+    _define(getattr(operator, f"i{_name}"), _instruction)
+
+type_callable(abs)(lambda context: lambda vector: vector if isinstance(vector, Vector) else None)
+
+
+@lower_builtin(abs, Vector)
+def _magnitudes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    bits = ir.VectorType(_INT, signature.return_type.size)
+    unsigned = builder.and_(builder.bitcast(arguments[0], bits), bits([0x7FFFFFFF] * bits.count))
+    return builder.bitcast(unsigned, arguments[0].type)
