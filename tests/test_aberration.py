@@ -33,7 +33,7 @@ def amounts(truth, sensor=SENSOR):
     """(terms, bands), in the middle of the scene."""
     network = prepare("weave", sensor, "cpu").engine.network
     with torch.inference_mode():
-        found = network.fit(torch.from_numpy(mosaic(truth / truth.mean(), sensor))[None], network.folded).amounts
+        found = network.fit(torch.from_numpy(mosaic(truth / truth.mean(), sensor))[None], network.folded).aberration[1]
     return found[0, 25, 25][:, np.argsort(sensor.pattern.ravel())].numpy()
 
 

@@ -80,7 +80,7 @@ def test_folding_batch_norm_changes_nothing(monkeypatch):
         torch.testing.assert_close(network.estimate(raw, None), expected, atol=1e-5, rtol=0)
 
 
-@given(st.sampled_from([(2, 3), (5, 5)]), st.integers(1, 4), st.integers(1, 20))
+@given(st.sampled_from([(2, 3), (5, 5)]), st.integers(1, 4), st.integers(1, 40))
 def test_the_fused_last_step_and_its_gradient_equal_the_definition(period, rows, columns):
     torch.manual_seed(rows)
     guides = torch.rand(2, 4, rows * period[0], columns * period[1], requires_grad=True)
@@ -92,20 +92,25 @@ def test_the_fused_last_step_and_its_gradient_equal_the_definition(period, rows,
     torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-4)
 
 
-@given(st.sampled_from([(2, 2), (2, 3), (5, 5)]), st.integers(3, 6), st.integers(3, 40), st.booleans())
-def test_the_fused_local_fit_equals_the_definition(period, rows, columns, aberration):
+@pytest.mark.parametrize(
+    ("period", "dtype"), [((2, 2), torch.bfloat16), ((2, 3), torch.float32), ((5, 5), torch.bfloat16)]
+)
+@given(rows=st.integers(3, 6), columns=st.integers(3, 50), aberration=st.booleans())
+def test_the_fused_local_fit_equals_the_definition(period, dtype, rows, columns, aberration):
     torch.manual_seed(columns)
     positions = period[0] * period[1]
     samples, image = torch.rand(2, 1, rows, columns, positions) - 0.2
+    raw = torch.rand(1, rows * period[0], columns * period[1])
     spread, contrast = torch.rand(2, 1, rows, columns, 1) + 0.1
-    details, spectra = (torch.randn(1, count, positions, rows, columns) for count in (2, 4))
-    terms = tuple(torch.randn(2, 1, rows, columns, 3, positions)) if aberration else None
+    details, spectra = (torch.randn(1, count, positions, rows, columns).to(dtype) for count in (2, 4))
+    terms = tuple(torch.randn(2, 1, rows, columns, 3, positions)) if aberration else ()
 
     def steps():
         mean, level, first = local_fit.local_means(samples)
         second = local_fit.local_ratios(samples, image, mean, level)
         head = local_fit.Head(details, spectra, spread, contrast)
-        return mean, level, *first, *second, *local_fit.factors(head, image, level, second, terms, period)
+        start = local_fit.samples_and_brightness(raw, local_fit.tent_filter(period), period)
+        return *start, mean, level, *first, *second, *local_fit.factors(head, image, level, second, terms, period)
 
     with torch.inference_mode():
         assert local_fit._fused(samples)
@@ -115,7 +120,7 @@ def test_the_fused_local_fit_equals_the_definition(period, rows, columns, aberra
 
 
 def test_fused_inference_equals_the_trainable_form(monkeypatch):
-    engine, raw = prepare("weave", PAPER.shifted(2, 1)).engine, frame(PAPER.shifted(2, 1), (63, 98))
+    engine, raw = prepare("weave", PAPER.shifted(2, 1)).engine, frame(PAPER.shifted(2, 1), (63, 198))
     monkeypatch.setattr("bandweave.networks.weave._HEAD_TILES", 1)
     fused = engine(raw)
     monkeypatch.setattr(type(engine.network), "write", Network.write)

@@ -2,18 +2,29 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numba.extending import intrinsic
 
 from bandweave.parallel import kernel
-from bandweave.vectors import LINE, Vector, filled, finish_stores, lanes, load, loaded, picked, store, store_past_cache
+from bandweave.vectors import (
+    LINE,
+    WHOLE_LINE,
+    every,
+    filled,
+    finish_stores,
+    interleaved,
+    lanes,
+    load,
+    store,
+    store_past_cache,
+    widened,
+)
 
 UNCACHED_VALUES = 12_000_000
 """An output with more values than this will not be in the cache when it is next read."""
 _MIXED_BANDS, _MIXED_PIXELS = 6, 64
 """A block of sums that fills the vector registers."""
-_ONE, _WHOLE_LINE, _MIXED_LANES = lanes(1), lanes(LINE), lanes(_MIXED_PIXELS)
+_ONE, _MIXED_LANES = lanes(1), lanes(_MIXED_PIXELS)
 
 
 @intrinsic
@@ -31,25 +42,6 @@ def borrowed(typing: Any, array: Any) -> Any:
     return array(array), generate
 
 
-@intrinsic
-def _widened(typing: Any, samples: Any, stride: Any, width: Any, t: Any) -> Any:
-    """The values from a cache line's count of samples, from the t-th, toward the next of each."""
-    step, n = len(stride), len(width)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.mul(arguments[3], arguments[3].type(step))
-        left, right = (
-            loaded(context, builder, samples, arguments[0], builder.add(first, first.type(skip)), LINE * step)
-            for skip in (0, 1)
-        )
-        spread = np.arange(LINE * n) // n * step
-        left, right = picked(builder, left, spread), picked(builder, right, spread + step - 1)
-        shares = left.type([float(np.float32(x % n / n)) for x in range(LINE * n)])
-        return builder.fadd(left, builder.fmul(shares, builder.fsub(right, left)))
-
-    return Vector(LINE * n)(samples, stride, width, numba.intp), generate
-
-
 @kernel
 def widen(samples: np.ndarray, stride: tuple[int, ...], lanes: tuple[int, ...], line: np.ndarray) -> None:
     """Interpolate `len(lanes)` values from each of every `len(stride)`-th sample toward the next."""
@@ -58,37 +50,22 @@ def widen(samples: np.ndarray, stride: tuple[int, ...], lanes: tuple[int, ...], 
     if count >= LINE:
         for start in range(0, count, LINE):
             t = min(start, count - LINE)
-            store(line, t * n, _widened(samples, stride, lanes, t))
+            left, right = every(samples, t * step, stride)
+            store(line, t * n, widened(left, right, lanes))
         return
     for t in range(count):
         for j in range(n):
             line[t * n + j] = samples[t * step] + (samples[t * step + step] - samples[t * step]) * np.float32(j / n)
 
 
-@intrinsic
-def _interleaved(typing: Any, phases: Any, length: Any, width: Any, t: Any) -> Any:
-    """The pixels of a cache line's count of tiles, from the t-th."""
-    n = len(width)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        order, result = np.arange(LINE * n), signature.return_type.machine_type(None)
-        for j in range(n):
-            at = builder.add(builder.mul(arguments[1], arguments[1].type(j)), arguments[3])
-            phase = picked(builder, loaded(context, builder, phases, arguments[0], at, LINE), order // n)
-            result = picked(builder, result, np.where(order % n == j, order + order.size, order), phase)
-        return result
-
-    return Vector(LINE * n)(phases, numba.intp, width, numba.intp), generate
-
-
 @kernel
 def interleave(phases: np.ndarray, lanes: tuple[int, ...], row: np.ndarray) -> None:
-    """Write one image row from its contiguous (tile width, tile columns) phases."""
+    """Write one image row from its (tile width, tile columns) phases, each of which is contiguous."""
     n = len(lanes)
     done = row.size // n if row.size // n >= LINE else 0
     for start in range(0, done, LINE):
         t = min(start, done - LINE)
-        store(row, t * n, _interleaved(phases, phases.shape[1], lanes, t))
+        store(row, t * n, interleaved(phases, t, phases.strides[0] // 4, lanes))
     for x in range(done * n, row.size):
         row[x] = phases[x % n, x // n]
 
@@ -109,8 +86,8 @@ def blend_row(target: np.ndarray, above: np.ndarray, below: np.ndarray, share: n
     for x in range(head):
         store_past_cache(target, x, filled(above[x] + share * (below[x] - above[x]), _ONE))
     for x in range(head, tail, LINE):
-        upper = load(above, x, _WHOLE_LINE)
-        store_past_cache(target, x, upper + share * (load(below, x, _WHOLE_LINE) - upper))
+        upper = load(above, x, WHOLE_LINE)
+        store_past_cache(target, x, upper + share * (load(below, x, WHOLE_LINE) - upper))
     for x in range(tail, target.size):
         store_past_cache(target, x, filled(above[x] + share * (below[x] - above[x]), _ONE))
 

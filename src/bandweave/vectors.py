@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -21,6 +22,9 @@ _INT = ir.IntType(32)
 def lanes(count: int) -> tuple[int, ...]:
     """A count as a tuple of that length, which a kernel knows when it is compiled."""
     return (0,) * count
+
+
+WHOLE_LINE = lanes(LINE)
 
 
 class Vector(numba.types.Type):
@@ -39,8 +43,8 @@ class _InRegisters(models.PrimitiveModel):
         super().__init__(manager, vector, vector.machine_type)
 
 
-def picked(builder: Any, first: Any, order: Iterable[int], second: Any = None) -> Any:
-    """Emit a vector of the values at these places in `first`, followed by `second`."""
+def _picked(builder: Any, first: Any, order: Iterable[int], second: Any = None) -> Any:
+    """A vector of the values at these places in `first`, followed by `second`."""
     places = [_INT(int(place)) for place in order]
     return builder.shuffle_vector(first, first if second is None else second, ir.VectorType(_INT, len(places))(places))
 
@@ -49,17 +53,26 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, size: int) -> 
     if isinstance(kind, Vector):
         return value
     number = context.cast(builder, value, kind, numba.float32)
-    return picked(builder, builder.insert_element(Vector(1).machine_type(None), number, _INT(0)), [0] * size)
+    return _picked(builder, builder.insert_element(Vector(1).machine_type(None), number, _INT(0)), [0] * size)
 
 
 def _address(context: Any, builder: Any, array: Any, value: Any, index: Any, size: int) -> Any:
     first = context.make_array(array)(context, builder, value).data
-    return builder.bitcast(builder.gep(first, [index]), Vector(size).machine_type.as_pointer())
+    return builder.bitcast(
+        builder.gep(first, [index]), ir.VectorType(context.get_data_type(array.dtype), size).as_pointer()
+    )
 
 
-def loaded(context: Any, builder: Any, array: Any, value: Any, index: Any, size: int) -> Any:
-    """Emit a load from an array of this type and value."""
-    return builder.load(_address(context, builder, array, value, index, size), align=4)
+def _loaded(context: Any, builder: Any, array: Any, value: Any, index: Any, size: int) -> Any:
+    values = builder.load(_address(context, builder, array, value, index, size), align=array.dtype.bitwidth // 8)
+    if array.dtype == numba.float32:
+        return values
+    bits = ir.VectorType(_INT, size)
+    return builder.bitcast(builder.shl(builder.zext(values, bits), bits([16] * size)), Vector(size).machine_type)
+
+
+def _stepped(builder: Any, first: Any, step: Any, count: int) -> Any:
+    return builder.add(first, builder.mul(step, step.type(count)))
 
 
 def _holds_floats(array: Any) -> bool:
@@ -76,10 +89,13 @@ def filled(typing: Any, number: Any, size: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any, size: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return loaded(context, builder, array, *arguments[:2], len(size))
+    """From float32, or from int16 that holds the bits of bfloat16, for which NumPy has no type."""
 
-    return (Vector(len(size))(array, numba.intp, size), generate) if _holds_floats(array) else None
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _loaded(context, builder, array, *arguments[:2], len(size))
+
+    readable = array.dtype in (numba.float32, numba.int16)
+    return (Vector(len(size))(array, numba.intp, size), generate) if readable else None
 
 
 @intrinsic
@@ -112,6 +128,74 @@ def finish_stores(typing: Any) -> Any:
         builder.fence("seq_cst")
 
     return numba.void(), generate
+
+
+@intrinsic
+def every(typing: Any, array: Any, index: Any, stride: Any) -> Any:
+    """A cache line's count of values a stride apart, and of those a stride after them."""
+    step, pair = len(stride), numba.types.UniTuple(Vector(LINE), 2)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (values, at, _), places = arguments, np.arange(LINE) * step
+        first, second = (
+            _loaded(context, builder, array, values, builder.add(at, at.type(skip)), LINE * step) for skip in (0, 1)
+        )
+        return context.make_tuple(
+            builder, pair, [_picked(builder, first, places), _picked(builder, second, places + step - 1)]
+        )
+
+    return pair(array, numba.intp, stride), generate
+
+
+@intrinsic
+def widened(typing: Any, left: Any, right: Any, width: Any) -> Any:
+    """For each value of `left`, a tile's width of even steps from it toward that of `right`."""
+    tiles, phases = np.divmod(np.arange(left.size * len(width)), len(width))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start, rise = (_picked(builder, v, tiles) for v in (arguments[0], builder.fsub(arguments[1], arguments[0])))
+        return builder.fadd(start, builder.fmul(start.type(np.float32(phases / len(width)).tolist()), rise))
+
+    return Vector(tiles.size)(left, right, width), generate
+
+
+@intrinsic
+def interleaved(typing: Any, array: Any, index: Any, step: Any, width: Any) -> Any:
+    """A cache line's count of tiles, from a tile's width of phases that lie `step` apart."""
+    tiles, phases = np.divmod(order := np.arange(LINE * len(width)), len(width))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = signature.return_type.machine_type(None)
+        for j in range(len(width)):
+            phase = _loaded(context, builder, array, arguments[0], _stepped(builder, *arguments[1:3], j), LINE)
+            result = _picked(builder, result, order + (phases == j) * order.size, _picked(builder, phase, tiles))
+        return result
+
+    return Vector(order.size)(array, numba.intp, numba.intp, width), generate
+
+
+@intrinsic
+def transpose(
+    typing: Any, source: Any, index: Any, step: Any, target: Any, to: Any, target_step: Any, size: Any
+) -> Any:
+    """Turn a cache line's count of runs of `size` values, no more than that count, into `size` runs."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        places, half = np.arange(LINE), LINE // 2
+        runs = [
+            _loaded(context, builder, source, arguments[0], _stepped(builder, *arguments[1:3], run), len(size))
+            for run in range(LINE)
+        ]
+        runs = [_picked(builder, run, places % len(size)) for run in runs]
+        # Each riffle moves one bit of a value's run number into its place, and one back.
+        riffle = places // 2 + places % 2 * LINE
+        for _ in range(LINE.bit_length() - 1):
+            runs = [_picked(builder, runs[i // 2], riffle + i % 2 * half, runs[i // 2 + half]) for i in range(LINE)]
+        for run in range(len(size)):
+            at = _stepped(builder, *arguments[4:6], run)
+            builder.store(runs[run], _address(context, builder, target, arguments[3], at, LINE), align=4)
+
+    return numba.void(source, numba.intp, numba.intp, target, numba.intp, numba.intp, size), generate
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:

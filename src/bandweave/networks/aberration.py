@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from bandweave.networks.base import convolution, mixed_precision
-from bandweave.networks.tile_layers import blur, convolve, filter_tiles, replicated
+from bandweave.networks.tile_layers import blur, convolve, filter_tiles, replicated, separable_filter
 from bandweave.sensor.profile import PROFILE_AXIS
 
 TERMS = 3
@@ -102,14 +102,7 @@ def traces_in_samples(effects: Tensor, brightness: Tensor, colour: Tensor, power
 def _term_filters(period: tuple[int, int]) -> Tensor:
     """For `filter_tiles`: a blur less the image, and its slopes down and across."""
     point, soft, slope = np.array([[0, 0, 9, 0, 0], [1, 2, 3, 2, 1], [0, -4.5, 0, 4.5, 0]]) / 9
-
-    def spread(taps: np.ndarray, side: int) -> np.ndarray:
-        offsets = np.arange(-side, 2 * side) - np.arange(side)[:, None]
-        return np.where(np.abs(offsets) <= 2, taps[offsets.clip(-2, 2) + 2], 0).reshape(side, 3, side)
-
-    def separable(down: np.ndarray, across: np.ndarray) -> np.ndarray:
-        return np.einsum("aub,cvd->uvbdac", spread(down, period[0]), spread(across, period[1]))
-
-    terms = [separable(soft, soft) - separable(point, point), separable(slope, point), separable(point, slope)]
-    positions = period[0] * period[1]
-    return torch.tensor(np.stack(terms, 4).reshape(1, 9 * positions, -1), dtype=torch.float32)
+    blur, image, down, across = (
+        separable_filter(*taps, period) for taps in ((soft, soft), (point, point), (slope, point), (point, slope))
+    )
+    return torch.cat([blur - image, down, across], 2)

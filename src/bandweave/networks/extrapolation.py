@@ -15,7 +15,7 @@ from torch import Tensor
 
 from bandweave.parallel import kernel
 from bandweave.rows import UNCACHED_VALUES, blend_row, borrowed, widen
-from bandweave.vectors import finish_stores, lanes
+from bandweave.vectors import LINE, WHOLE_LINE, finish_stores, lanes, load, store, widened
 
 
 def extrapolate(guides: Tensor, lines: Tensor, period: tuple[int, int]) -> Tensor:
@@ -60,10 +60,7 @@ class _Fused(torch.autograd.Function):
         gains = np.ones(positions.size, np.float32)
         out = guides.new_empty(len(guides), positions.size, *guides.shape[-2:])
         for guide, line, cube in zip(guides.detach().numpy(), lines.detach().numpy(), out.numpy(), strict=True):
-            whole, shapes = (0, 0, cube.shape[1], cube.shape[2]), (lanes(period[1]), lanes(len(guide)))
-            extrapolate_into(
-                guide, line, None, positions, gains, *shapes, whole, cube, (0, 0), scratch_for(line, period)
-            )
+            extrapolate_into(guide, line, None, positions, gains, period, (0, 0, *cube.shape[1:]), cube, (0, 0))
         return out
 
     @staticmethod
@@ -76,57 +73,86 @@ class _Fused(torch.autograd.Function):
         return by_guides, by_lines, None
 
 
-def scratch_for(lines: np.ndarray, period: tuple[int, int]) -> np.ndarray:
-    """Two widened rows of each position's lines, and one row of output."""
-    return np.empty((lines.shape[1] + 1, 2, len(lines), lines.shape[3] * period[1]), np.float32)
-
-
-@kernel
 def extrapolate_into(
     guides: np.ndarray,
     lines: np.ndarray,
     samples: np.ndarray | None,
     positions: np.ndarray,
     gains: np.ndarray,
+    period: tuple[int, int],
+    part: tuple[int, int, int, int],
+    out: np.ndarray,
+    corner: tuple[int, int],
+) -> None:
+    """Write a part of one patch's chosen positions, times their gains, into `out` at `corner`.
+
+    With `samples`, which lie as the guides do, the measured values are written back.
+    """
+    n, (top, left, height, width) = period[1], part
+    if left < n or left + width > guides.shape[2] - n or guides.shape[2] <= LINE * n:
+        # The kernel takes a vector's count of tiles at once, and runs from sample to sample past the part's ends.
+        tiles = max(guides.shape[2] // n + 2, LINE + 1)
+        guides, lines, left = _inset(guides, n, tiles * n), _inset(lines, 1, tiles + 2), left + n
+        samples = None if samples is None else _inset(samples, n, samples.shape[1] + n)
+    shapes, row = (lanes(n), lanes(LINE * n), lanes(len(guides))), np.empty(guides.shape[2], np.float32)
+    _extrapolate(guides, lines, samples, positions, gains, *shapes, (top, left, height, width), out, corner, row)
+
+
+def _inset(values: np.ndarray, left: int, width: int) -> np.ndarray:
+    padded = np.zeros((*values.shape[:-1], width), np.float32)
+    padded[..., left : left + values.shape[-1]] = values
+    return padded
+
+
+@kernel
+def _spread(lines: np.ndarray, above: int, below: int, share: np.float32, lanes: tuple[int, ...]) -> Any:
+    """One term of a vector's count of tiles, between two rows of samples."""
+    left, right = load(lines, above, WHOLE_LINE), load(lines, above + 1, WHOLE_LINE)
+    left += share * (load(lines, below, WHOLE_LINE) - left)
+    right += share * (load(lines, below + 1, WHOLE_LINE) - right)
+    return widened(left, right, lanes)
+
+
+@kernel
+def _extrapolate(
+    guides: np.ndarray,
+    lines: np.ndarray,
+    samples: np.ndarray | None,
+    positions: np.ndarray,
+    gains: np.ndarray,
     lanes: tuple[int, ...],
+    pixels: tuple[int, ...],
     ranks: tuple[int, ...],
     part: tuple[int, int, int, int],
     out: np.ndarray,
     corner: tuple[int, int],
-    scratch: np.ndarray,
+    target: np.ndarray,
 ) -> None:
-    """Write a part of one patch's chosen positions, times their gains, into `out` at `corner`.
-
-    With `samples`, the measured values are written back. `scratch` comes from `scratch_for`.
-    """
     n, rank = len(lanes), len(ranks)
-    m = lines.shape[1] // n
+    m, tiles = lines.shape[1] // n, lines.shape[3]
     top, left, height, width = part
-    lines, wide, out = borrowed(lines), borrowed(scratch), borrowed(out)
-    target = wide[-1, 0, 0]
-    # Unsigned indices spare the loop a test for negative ones.
-    from_guide = np.uint64(left)
-    for cell in range(top // m - 1, (top + height - 1) // m + 2):
+    lines, target, out = borrowed(lines), borrowed(target), borrowed(out)
+    term_step, guide_step, done = lines.strides[0] // 4, guides.strides[0] // 4, target[left:]
+    for cell in range(top // m, (top + height - 1) // m + 2):
         for index in range(positions.size):
             row, column = divmod(positions[index], n)
-            above, under, gain = wide[index, cell % 2], wide[index, (cell + 1) % 2], gains[index]
-            for term in range(rank + 1):
-                widen(lines[term, positions[index], cell + 1], (0,), lanes, under[term])
-            first, from_wide = row + (cell - 1) * m, np.uint64(n - column + left)
+            gain, first, upper = gains[index], row + (cell - 1) * m, (positions[index] * lines.shape[2] + cell) * tiles
+            runs, last = range((left - column) // n, -((column - left - width) // n), LINE), (target.size - column) // n
             for y in range(max(first, top), min(first + m, top + height)):
-                below = np.float32((y - first) / m)
-                for x in range(np.uint64(width)):
-                    upper, lower = above[rank, from_wide + x], under[rank, from_wide + x]
+                share = np.float32((y - first) / m)
+                for start in runs:
+                    t = min(start, last - LINE)
+                    at, x = upper + 1 + t, t * n + column
+                    total = _spread(lines, at + rank * term_step, at + rank * term_step + tiles, share, lanes)
                     for r in range(rank):
-                        guide = guides[r, y, from_guide + x]
-                        upper += above[r, from_wide + x] * guide
-                        lower += under[r, from_wide + x] * guide
-                    target[x] = gain * (upper + below * (lower - upper))
+                        slope = _spread(lines, at + r * term_step, at + r * term_step + tiles, share, lanes)
+                        total += slope * load(guides, r * guide_step + y * target.size + x, pixels)
+                    store(target, x, gain * total)
                 if samples is not None and y == first:
-                    for at in range((column - left) % n, width, n):
-                        target[at] = gain * samples[y, left + at]
-                done = out[index, corner[0] + y - top, corner[1] : corner[1] + width]
-                blend_row(done, target, target, np.float32(0), out.size > UNCACHED_VALUES)
+                    for x in range(left + (column - left) % n, left + width, n):
+                        target[np.uint64(x)] = gain * samples[y, np.uint64(x)]
+                written = out[index, corner[0] + y - top, corner[1] : corner[1] + width]
+                blend_row(written, done, done, np.float32(0), out.size > UNCACHED_VALUES)
     finish_stores()
 
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from bandweave.networks import local_fit_kernels as kernels
-from bandweave.networks.tile_layers import blur, from_tiles, replicated
-from bandweave.vectors import lanes
+from bandweave.networks.tile_layers import blur, filter_tiles, from_tiles, replicated, separable_filter, to_tiles
+from bandweave.vectors import LINE, lanes
 
 _DARKNESS = 1e-3
 """Local brightness is at least this share of the frame's."""
@@ -42,6 +42,26 @@ class Head(NamedTuple):
 
 def _fused(tensor: Tensor) -> bool:
     return tensor.device.type == "cpu" and len(tensor) == 1 and torch.is_inference_mode_enabled()
+
+
+def tent_filter(period: tuple[int, int]) -> Tensor:
+    """The mean of all positions' bilinear interpolations, as weights for `filter_tiles`."""
+    return separable_filter(*(_tent(side) for side in period), period)
+
+
+def _tent(side: int) -> np.ndarray:
+    return np.float32((side - np.abs(np.arange(1 - side, side))) / side**2)
+
+
+def samples_and_brightness(raw: Tensor, tent: Tensor, period: tuple[int, int]) -> tuple[Tensor, Tensor]:
+    """`raw` by tile, and the same through its `tent_filter`."""
+    if _fused(raw):
+        (m, n), (_, rows, columns) = period, raw.shape
+        samples, brightness = raw.new_empty(2, 1, rows // m, columns // n, m * n)
+        kernels.samples_and_brightness(lanes(n), _tent(m), _tent(n), *_rows(raw, samples, brightness))
+        return samples, brightness
+    samples = to_tiles(raw, period)
+    return samples, filter_tiles(replicated(samples), tent, padding=0)
 
 
 def local_means(samples: Tensor) -> tuple[Tensor, Tensor, Ratios]:
@@ -75,25 +95,25 @@ def factors(
     brightness: Tensor,
     level: Tensor,
     ratios: Ratios,
-    aberration: tuple[Tensor, Tensor] | None,
+    aberration: tuple[Tensor, ...],
     period: tuple[int, int],
 ) -> tuple[Tensor, Tensor]:
     """The guides and lines that `extrapolate` takes. The guides leave out one tile on each side.
 
-    `aberration` holds the effects and the amounts of its terms, each of which becomes one more guide.
+    `aberration` is empty, or holds the effects and the amounts of its terms, each of which becomes one more guide.
     """
-    details, spectra = head.details.float(), head.spectra.float()
-    if _fused(brightness):
+    if _fused(brightness) and brightness.shape[2] >= LINE:
         (m, n), (_, rows, columns, positions) = period, brightness.shape
-        rank = details.shape[1] + 1 + (0 if aberration is None else aberration[0].shape[3])
+        rank = head.details.shape[1] + 1 + (aberration[0].shape[3] if aberration else 0)
         guides = brightness.new_empty(1, rank, (rows - 2) * m, (columns - 2) * n)
         lines = brightness.new_empty(1, rank + 1, positions, rows, columns)
-        effects, amounts = (None, None) if aberration is None else _rows(*aberration)
+        effects, amounts = _rows(*aberration) or (None, None)
         by_tile = _rows(head.spread, head.contrast, brightness, level, *ratios)
-        arrays = (tensor[0].numpy() for tensor in (details, spectra, guides, lines))
+        arrays = (_readable(tensor[0]) for tensor in (head.details, head.spectra, guides, lines))
         scratch = (np.empty((planes, positions, columns), np.float32) for planes in (rank, 6))
-        kernels.factors(lanes(n), effects, amounts, *by_tile, *arrays, *scratch)
+        kernels.factors(lanes(n), lanes(min(positions, LINE)), effects, amounts, *by_tile, *arrays, *scratch)
         return guides, lines
+    details, spectra = head.details.float(), head.spectra.float()
     brightness, colour, offset, level, contrast = (
         t.permute(0, 3, 1, 2).contiguous()[:, None]
         for t in (brightness, ratios.colour, ratios.unexplained * head.spread, level, head.contrast)
@@ -102,11 +122,15 @@ def factors(
     slopes = spectra[:, :-1] / torch.cat([level + contrast, *[contrast] * details.shape[1]], 1)
     offset = offset + spectra[:, -1:] - (slopes * guides).sum(1, keepdim=True)
     all_slopes = [slopes[:, :1] + colour, slopes[:, 1:]]
-    if aberration is not None:
+    if aberration:
         effect, amount = (t.permute(0, 3, 4, 1, 2) for t in aberration)
         guides = torch.cat([guides, effect], 1)
         all_slopes.append(colour * amount)
     return from_tiles(guides[..., 1:-1, 1:-1], period), torch.cat([*all_slopes, offset], 1)
+
+
+def _readable(tensor: Tensor) -> np.ndarray:
+    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).contiguous().numpy()
 
 
 def _rows(*tensors: Tensor) -> list[np.ndarray]:

@@ -4,6 +4,38 @@ import numpy as np
 
 from bandweave.parallel import kernel
 from bandweave.rows import borrowed, interleave
+from bandweave.vectors import LINE, WHOLE_LINE, load, store, transpose
+
+
+@kernel
+def samples_and_brightness(
+    lanes: tuple[int, ...],
+    down: np.ndarray,
+    across: np.ndarray,
+    raw: np.ndarray,
+    samples: np.ndarray,
+    brightness: np.ndarray,
+) -> None:
+    m, n, (rows, columns) = len(raw) // len(samples), len(lanes), raw.shape
+    padded, smooth = np.empty(columns + 2 * n, np.float32), np.empty(columns, np.float32)
+    sums = padded[n:-n]
+    for y in range(rows):
+        sums[:] = smooth[:] = 0
+        for tap, weight in enumerate(down):
+            near = y + tap + 1 - m
+            source = raw[min(max(near, near % m), rows - m + near % m)]
+            for x in range(columns):
+                sums[x] += weight * source[x]
+        for x in range(n):
+            padded[x], padded[columns + n + x] = sums[x], sums[columns - n + x]
+        for tap, weight in enumerate(across):
+            source = padded[1 + tap :]
+            for x in range(columns):
+                smooth[x] += weight * source[x]
+        first = y // m * m * columns + y % m * n
+        for x in range(0, columns, n):
+            store(samples, first + x * m, load(raw, y * columns + x, lanes))
+            store(brightness, first + x * m, load(smooth, x, lanes))
 
 
 @kernel
@@ -90,23 +122,20 @@ def local_ratios(
 
 
 @kernel
-def _transpose(row: np.ndarray, out: np.ndarray) -> None:
-    """A row of tiles as (channels, tile columns)."""
-    tiles = row.reshape(out.shape[1], -1)
-    # Four columns at a time keep the compiler from a gather or scatter, which is slower than single moves.
-    whole = len(tiles) // 4 * 4
-    for channel in range(len(out)):
-        for x in range(0, whole, 4):
-            at = np.uint64(x)
-            for step in range(np.uint64(4)):
-                out[channel, at + step] = tiles[at + step, channel]
-        for x in range(whole, len(tiles)):
-            out[channel, x] = tiles[x, channel]
+def _transpose(row: np.ndarray, group: tuple[int, ...], out: np.ndarray) -> None:
+    """A row of tiles as (channels, tile columns), a `group` of channels at a time."""
+    columns = out.shape[-1]
+    channels = row.size // columns
+    for start in range(0, columns, LINE):
+        for first in range(0, channels, len(group)):
+            x, channel = min(start, columns - LINE), min(first, channels - len(group))
+            transpose(row, x * channels + channel, channels, out, channel * columns + x, columns, group)
 
 
 @kernel
 def factors(
     lanes: tuple[int, ...],
+    group: tuple[int, ...],
     effects: np.ndarray | None,
     amounts: np.ndarray | None,
     spread: np.ndarray,
@@ -122,45 +151,43 @@ def factors(
     images: np.ndarray,
     work: np.ndarray,
 ) -> None:
-    """`images` is scratch of (guides, positions, tile columns), and `work` of six such planes."""
-    details, spectra, guides, lines = borrowed(details), borrowed(spectra), borrowed(guides), borrowed(lines)
-    images, work, n, rank = borrowed(images), borrowed(work), len(lanes), len(spectra) - 1
+    """`images` is scratch of (guides, positions, tile columns), and `work` of six such planes.
+
+    There must be a vector's count of tile columns, or more.
+    """
+    guides, images, work, n, rank = borrowed(guides), borrowed(images), borrowed(work), len(lanes), len(spectra) - 1
     positions, rows, columns = lines.shape[1:]
     ratios, rests, terms, by_level, by_contrast = work[0], work[1], work[2:5], work[5, 0], work[5, 1]
-    image_row = np.empty(columns * n, np.float32)
+    term_step, image_step = positions * rows * columns, positions * columns
     for y in range(rows):
-        _transpose(brightness[y], images[0])
-        _transpose(colour[y], ratios)
-        _transpose(unexplained[y], rests)
+        _transpose(brightness[y], group, images)
+        _transpose(colour[y], group, ratios)
+        _transpose(unexplained[y], group, rests)
         if effects is not None and amounts is not None:
-            _transpose(effects[y], images[rank:].reshape(-1, columns))
-            _transpose(amounts[y], terms.reshape(-1, columns))
+            _transpose(effects[y], group, images[rank:])
+            _transpose(amounts[y], group, terms)
         for x in range(columns):
             by_level[x] = np.float32(1) / (level[y, x] + contrast[y, x])
             by_contrast[x] = np.float32(1) / contrast[y, x]
         for p in range(positions):
-            offset = lines[-1, p, y]
-            for x in range(columns):
-                offset[x] = rests[p, x] * spread[y, x] + spectra[rank, p, y, x]
-            for r in range(rank):
-                guide, scale = images[r, p], by_contrast if r else by_level
-                slope, predicted = lines[r, p, y], spectra[r, p, y]
-                if r:
-                    for x in range(columns):
-                        guide[x] = details[r - 1, p, y, x]
-                for x in range(columns):
-                    slope[x] = predicted[x] * scale[x]
-                for x in range(columns):
-                    offset[x] -= slope[x] * guide[x]
-            for x in range(columns):
-                lines[0, p, y, x] += ratios[p, x]
-            for r in range(rank, len(guides)):
-                for x in range(columns):
-                    lines[r, p, y, x] = ratios[p, x] * terms[r - rank, p, x]
+            for start in range(0, columns, LINE):
+                x = min(start, columns - LINE)
+                at, here = (p * rows + y) * columns + x, p * columns + x
+                ratio = load(ratios, here, WHOLE_LINE)
+                slope = load(spectra, at, WHOLE_LINE) * load(by_level, x, WHOLE_LINE)
+                store(lines, at, slope + ratio)
+                offset = load(rests, here, WHOLE_LINE) * load(spread, y * columns + x, WHOLE_LINE)
+                offset += load(spectra, rank * term_step + at, WHOLE_LINE) - slope * load(images, here, WHOLE_LINE)
+                for r in range(1, rank):
+                    guide = load(details, (r - 1) * term_step + at, WHOLE_LINE)
+                    slope = load(spectra, r * term_step + at, WHOLE_LINE) * load(by_contrast, x, WHOLE_LINE)
+                    store(images, r * image_step + here, guide)
+                    store(lines, r * term_step + at, slope)
+                    offset -= slope * guide
+                for r in range(rank, len(guides)):
+                    store(lines, r * term_step + at, ratio * load(terms, (r - rank) * image_step + here, WHOLE_LINE))
+                store(lines, len(guides) * term_step + at, offset)
         if 0 < y < rows - 1:
             for r in range(len(guides)):
                 for p in range(0, positions, n):
-                    interleave(images[r, p : p + n], lanes, image_row)
-                    target, inner = guides[r, ((y - 1) * positions + p) // n], image_row[n:]
-                    for x in range(target.size):
-                        target[x] = inner[x]
+                    interleave(images[r, p : p + n, 1:], lanes, guides[r, ((y - 1) * positions + p) // n])

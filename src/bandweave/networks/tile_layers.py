@@ -1,5 +1,6 @@
 """Layers at tile resolution, on tensors of (N, tile rows, tile columns, channels)."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -40,6 +41,17 @@ def filter_tiles(planes: Tensor, weights: Tensor, padding: int) -> Tensor:
         return functional.conv2d(planes.permute(0, 3, 1, 2), kernel, padding=padding).permute(0, 2, 3, 1)
     around = neighbourhoods(functional.pad(planes, (0, 0, 1, 1, 1, 1)) if padding else planes)
     return (around.flatten(1, 2) @ weights).unflatten(1, around.shape[1:3])
+
+
+def separable_filter(down: np.ndarray, across: np.ndarray, period: tuple[int, int]) -> Tensor:
+    """Weights for `filter_tiles` that filter the image itself, with these centred taps along each axis."""
+
+    def between_positions(taps: np.ndarray, side: int) -> np.ndarray:
+        offsets = np.arange(-side, 2 * side) - np.arange(side)[:, None]
+        return np.pad(taps, 2 * side)[offsets + 2 * side + len(taps) // 2].reshape(side, 3, side)
+
+    weights = np.einsum("aub,cvd->uvbdac", between_positions(down, period[0]), between_positions(across, period[1]))
+    return torch.tensor(weights.reshape(1, -1, period[0] * period[1]), dtype=torch.float32)
 
 
 def blur(planes: Tensor, padding: int = 1) -> Tensor:

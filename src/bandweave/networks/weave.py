@@ -15,12 +15,20 @@ from bandweave.networks.aberration import KNOTS, WINDOW_RADIUS, Aberration, knot
 from bandweave.networks.band_prior import COSINES, ESTIMATES, cosine_features, least_squares_filters
 from bandweave.networks.base import Network, convolution, mixed_precision, trunk_type, with_samples
 from bandweave.networks.devices import has_triton
-from bandweave.networks.extrapolation import extrapolate, extrapolate_into, scratch_for
-from bandweave.networks.local_fit import Head, Ratios, factors, local_means, local_power, local_ratios
-from bandweave.networks.tile_layers import ResidualBlock, convolve, filter_tiles, replicated, to_tiles
+from bandweave.networks.extrapolation import extrapolate, extrapolate_into
+from bandweave.networks.local_fit import (
+    Head,
+    Ratios,
+    factors,
+    local_means,
+    local_power,
+    local_ratios,
+    samples_and_brightness,
+    tent_filter,
+)
+from bandweave.networks.tile_layers import ResidualBlock, convolve, filter_tiles
 from bandweave.sensor.model import Area, Sensor
 from bandweave.sensor.profile import band_profiles
-from bandweave.vectors import lanes
 
 INPUT_BASIS = 8
 OUTPUT_BASIS = 16
@@ -52,12 +60,12 @@ class Fit(NamedTuple):
     """Each sample's ratio to the brightness around it."""
     unexplained: Tensor
     level: Tensor
-    effects: Tensor | None
-    amounts: Tensor | None
-    """With `effects`, the terms of the `Aberration`, if the network measures it."""
+    aberration: tuple[Tensor, ...]
+    """The effects and the amounts of its terms, or nothing if the network does not measure it."""
 
     def rows(self, start: int, stop: int) -> "Fit":
-        return Fit._make(None if tensor is None else tensor[:, start:stop] for tensor in self)
+        parts = [tensor[:, start:stop] for tensor in (*self[:5], *self.aberration)]
+        return Fit._make([*parts[:5], tuple(parts[5:])])
 
 
 class Stage(nn.Module):
@@ -130,7 +138,7 @@ class Weave(Network):
             for parameter in self.embedding[2].parameters():
                 parameter.mul_(0.2)
         self.tent: Tensor
-        self.register_buffer("tent", _tent(self.period), persistent=False)
+        self.register_buffer("tent", tent_filter(self.period), persistent=False)
         self.places = np.argsort(pattern.ravel())
         self.positions: Tensor
         self.register_buffer("positions", torch.from_numpy(self.places), persistent=False)
@@ -171,10 +179,10 @@ class Weave(Network):
         self.stages.to(trunk_type(self.device))
 
     def fit(self, raw: Tensor, layers: SensorLayers) -> Fit:
-        samples = to_tiles(raw, self.period)
-        brightness = filter_tiles(replicated(samples), self.tent, padding=0)
+        samples, brightness = samples_and_brightness(raw, self.tent, self.period)
         mean, level, (colour, unexplained) = local_means(samples)
-        features = effects = amounts = None
+        features, amounts = None, None
+        aberration: tuple[Tensor, ...] = ()
         for stage, lift in zip(self._stages, layers.lifts, strict=True):
             with mixed_precision(raw.device):
                 inputs = [unexplained]
@@ -196,13 +204,13 @@ class Weave(Network):
                     amounts = self.aberration(
                         traces, ratios.unexplained, features, _contrast(features, level), layers.knots
                     )
-                seen = brightness + (effects * amounts).sum(3)
+                seen, aberration = brightness + (effects * amounts).sum(3), (effects, amounts)
             colour, unexplained = local_ratios(samples, seen, mean, level)
         assert features is not None
-        return Fit(features, brightness, colour, unexplained, level, effects, amounts)
+        return Fit(features, brightness, colour, unexplained, level, aberration)
 
     def factors(self, fit: Fit, layers: SensorLayers) -> tuple[Tensor, Tensor]:
-        features, brightness, colour, unexplained, level, effects, amounts = fit
+        features, brightness, colour, unexplained, level, aberration = fit
         count, rows, columns = features.shape[:3]
         flat = features.flatten(1, 2).mT
         with mixed_precision(features.device):
@@ -213,7 +221,6 @@ class Weave(Network):
             smoothing = convolve(self.smoothing_last, features)
         contrast = _contrast(features, level)
         head = Head(details, spectra, 1 - self.smoothing - smoothing / contrast, contrast)
-        aberration = None if effects is None or amounts is None else (effects, amounts)
         return factors(head, brightness, level, Ratios(colour, unexplained), aberration, self.period)
 
     def estimate(self, raw: Tensor, known: Tensor) -> Tensor:
@@ -268,12 +275,10 @@ class Weave(Network):
                 raw[first * m : (last + 1) * m, n:].contiguous().numpy(),
                 positions,
                 gains,
-                lanes(n),
-                lanes(len(guides)),
+                self.period,
                 (top % m, part.column - n, height, part.width),
                 out.numpy(),
                 (corner[0] + top - part.row, corner[1]),
-                scratch_for(lines, self.period),
             )
 
     def _write_on_cuda(
@@ -322,15 +327,6 @@ def _gate(stage: Stage, layers: SensorLayers, colour: Tensor, unexplained: Tenso
     context = torch.cat([tint, (level.log() / 3).to(tint.dtype), ((contrast + 0.003).log() / 3 + 1).to(tint.dtype)], 3)
     hidden = stage.gate_first(context) + layers.layout[:, None, None].to(tint.dtype)
     return functional.hardtanh_(stage.gate_last(hidden.relu_()), 0, 2)
-
-
-def _tent(period: tuple[int, int]) -> Tensor:
-    """The mean of all positions' bilinear interpolations, as weights for `filter_tiles`."""
-    down, across = (
-        (1 - np.abs(np.arange(-p, 2 * p) - np.arange(p)[:, None]) / p).clip(0).reshape(p, 3, p) / p for p in period
-    )
-    positions = period[0] * period[1]
-    return torch.tensor(np.einsum("aub,cvd->uvbdac", down, across).reshape(1, -1, positions), dtype=torch.float32)
 
 
 def _position_shares(pattern: np.ndarray) -> np.ndarray:
