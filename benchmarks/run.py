@@ -195,11 +195,18 @@ def batches(count: int) -> None:
     for index in range(count):
         tifffile.imwrite(f"frames/{index:04d}.tif", np.roll(raw, 5 * index, 1))
     cube: Cube = Pipeline(PAPER, "bilinear")(raw)
-    start = time.perf_counter()
-    for index in range(count):
-        write_cube(f"out/{index}.hdr", cube, direct=True)
-    writing = show("writing alone, a frame", Timing((time.perf_counter() - start) / count, float("nan")))
+
+    def writing_alone() -> Timing:
+        shutil.rmtree("out", ignore_errors=True)
+        start = time.perf_counter()
+        for index in range(count):
+            write_cube(f"out/{index}.hdr", cube, direct=True)
+        return Timing((time.perf_counter() - start) / count, float("nan"))
+
+    # A rested disk is faster than one that has just written and deleted a recording, as it has for each batch.
+    show("writing alone on a rested disk, a frame", writing_alone())
     for method in ("ppid", "weave"):
+        writing = show("writing alone, a frame", writing_alone())
         pipeline = Pipeline(PAPER, method)
         slower = max(writing, show(f"{method} alone, a frame", call(partial(pipeline, raw, out=cube), 2)))
         for frames in (count // 10, count):

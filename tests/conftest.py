@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,8 @@ def run(here, capsys):
         words = [word for a in arguments for word in (a.split() if isinstance(a, str) else [str(a)])]
         with pytest.raises(SystemExit) as stop:
             main(words)
+        # The command expects its process to end.
+        gc.unfreeze()
         printed = capsys.readouterr()
         assert (stop.value.code or 0) == status, printed.out + printed.err
         return printed.out + printed.err

@@ -56,7 +56,8 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, size: int) -> 
     return _picked(builder, builder.insert_element(Vector(1).machine_type(None), number, _INT(0)), [0] * size)
 
 
-def _address(context: Any, builder: Any, array: Any, value: Any, index: Any, size: int) -> Any:
+def _address(context: Any, builder: Any, array: Any, place: Any, size: int) -> Any:
+    value, index = place
     first = context.make_array(array)(context, builder, value).data
     return builder.bitcast(
         builder.gep(first, [index]), ir.VectorType(context.get_data_type(array.dtype), size).as_pointer()
@@ -64,14 +65,15 @@ def _address(context: Any, builder: Any, array: Any, value: Any, index: Any, siz
 
 
 def _loaded(context: Any, builder: Any, array: Any, value: Any, index: Any, size: int) -> Any:
-    values = builder.load(_address(context, builder, array, value, index, size), align=array.dtype.bitwidth // 8)
+    values = builder.load(_address(context, builder, array, (value, index), size), align=array.dtype.bitwidth // 8)
     if array.dtype == numba.float32:
         return values
     bits = ir.VectorType(_INT, size)
     return builder.bitcast(builder.shl(builder.zext(values, bits), bits([16] * size)), Vector(size).machine_type)
 
 
-def _stepped(builder: Any, first: Any, step: Any, count: int) -> Any:
+def _stepped(builder: Any, progression: Any, count: int) -> Any:
+    first, step = progression
     return builder.add(first, builder.mul(step, step.type(count)))
 
 
@@ -92,7 +94,7 @@ def load(typing: Any, array: Any, index: Any, size: Any) -> Any:
     """From float32, or from int16 that holds the bits of bfloat16, for which NumPy has no type."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _loaded(context, builder, array, *arguments[:2], len(size))
+        return _loaded(context, builder, array, arguments[0], arguments[1], len(size))
 
     readable = array.dtype in (numba.float32, numba.int16)
     return (Vector(len(size))(array, numba.intp, size), generate) if readable else None
@@ -101,7 +103,7 @@ def load(typing: Any, array: Any, index: Any, size: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, array, *arguments[:2], vector.size), align=4)
+        builder.store(arguments[2], _address(context, builder, array, arguments[:2], vector.size), align=4)
 
     return (numba.void(array, numba.intp, vector), generate) if _holds_floats(array) else None
 
@@ -111,7 +113,7 @@ def store_past_cache(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     """Store one value or one whole cache line. The kernel must call `finish_stores` last."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        value, address = arguments[2], _address(context, builder, array, *arguments[:2], vector.size)
+        value, address = arguments[2], _address(context, builder, array, arguments[:2], vector.size)
         if vector.size == 1:
             value, address = builder.bitcast(value, _INT), builder.bitcast(address, _INT.as_pointer())
         stored = builder.store(value, address, align=4 * vector.size)
@@ -167,7 +169,7 @@ def interleaved(typing: Any, array: Any, index: Any, step: Any, width: Any) -> A
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         result = signature.return_type.machine_type(None)
         for j in range(len(width)):
-            phase = _loaded(context, builder, array, arguments[0], _stepped(builder, *arguments[1:3], j), LINE)
+            phase = _loaded(context, builder, array, arguments[0], _stepped(builder, arguments[1:3], j), LINE)
             result = _picked(builder, result, order + (phases == j) * order.size, _picked(builder, phase, tiles))
         return result
 
@@ -183,7 +185,7 @@ def transpose(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         places, half = np.arange(LINE), LINE // 2
         runs = [
-            _loaded(context, builder, source, arguments[0], _stepped(builder, *arguments[1:3], run), len(size))
+            _loaded(context, builder, source, arguments[0], _stepped(builder, arguments[1:3], run), len(size))
             for run in range(LINE)
         ]
         runs = [_picked(builder, run, places % len(size)) for run in runs]
@@ -192,8 +194,8 @@ def transpose(
         for _ in range(LINE.bit_length() - 1):
             runs = [_picked(builder, runs[i // 2], riffle + i % 2 * half, runs[i // 2 + half]) for i in range(LINE)]
         for run in range(len(size)):
-            at = _stepped(builder, *arguments[4:6], run)
-            builder.store(runs[run], _address(context, builder, target, arguments[3], at, LINE), align=4)
+            at = _stepped(builder, arguments[4:6], run)
+            builder.store(runs[run], _address(context, builder, target, (arguments[3], at), LINE), align=4)
 
     return numba.void(source, numba.intp, numba.intp, target, numba.intp, numba.intp, size), generate
 

@@ -86,8 +86,9 @@ class Ppid(StripEngine):
         # Where each tap's samples lie from its pixel's tile, and its edge weights from its pixel's.
         offsets = np.stack([(down * m * n + position) * wide + across, direction * n * wide], 1)
         taps = (self.taps.starts, offsets, self.taps.weights)
-        scratch = aligned_floats(n, wide), aligned_floats(n * wide)
-        _interpolate(*panchromatic, *taps, statistics, m, lanes(n), 1 + self.panchromatic.margin, *scratch, *strip[1:])
+        phases, row = aligned_floats(n, wide), aligned_floats(n * wide)
+        left, (_, rows, bands, out, start) = 1 + self.panchromatic.margin, strip
+        _interpolate(*panchromatic, *taps, statistics, m, lanes(n), left, phases, row, rows, bands, out, start)
 
 
 @kernel

@@ -59,8 +59,9 @@ class _Fused(torch.autograd.Function):
         positions = np.arange(lines.shape[2])
         gains = np.ones(positions.size, np.float32)
         out = guides.new_empty(len(guides), positions.size, *guides.shape[-2:])
+        whole = (0, 0, out.shape[2], out.shape[3])
         for guide, line, cube in zip(guides.detach().numpy(), lines.detach().numpy(), out.numpy(), strict=True):
-            extrapolate_into(guide, line, None, positions, gains, period, (0, 0, *cube.shape[1:]), cube, (0, 0))
+            extrapolate_into(guide, line, None, positions, gains, period, whole, cube, (0, 0))
         return out
 
     @staticmethod

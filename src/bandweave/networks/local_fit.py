@@ -46,11 +46,11 @@ def _fused(tensor: Tensor) -> bool:
 
 def tent_filter(period: tuple[int, int]) -> Tensor:
     """The mean of all positions' bilinear interpolations, as weights for `filter_tiles`."""
-    return separable_filter(*(_tent(side) for side in period), period)
+    return separable_filter(_tent(period[0]), _tent(period[1]), period)
 
 
 def _tent(side: int) -> np.ndarray:
-    return np.float32((side - np.abs(np.arange(1 - side, side))) / side**2)
+    return ((side - np.abs(np.arange(1 - side, side))) / side**2).astype(np.float32)
 
 
 def samples_and_brightness(raw: Tensor, tent: Tensor, period: tuple[int, int]) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,7 @@ from bandweave.cube import Cube, Strips
 
 RGB_NM = (610, 545, 460)
 _LONGEST_SIDE = 2048
+_CACHED_PIXELS = 65_000
 _GAMMA = (255 * np.linspace(0, 1, 4096) ** (1 / 1.8)).round().astype(np.uint8)
 
 
@@ -35,11 +36,14 @@ def display_range(image: np.ndarray) -> tuple[float, float]:
 def false_colour(planes: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     """uint8 (rows, columns, 3) from three planes, each stretched by its own range or by that in `like`."""
     picture = np.empty((*planes.shape[1:], 3), np.uint8)
+    rows = max(1, _CACHED_PIXELS // planes.shape[2])
     for channel, plane in enumerate(planes):
         low, high = display_range((planes if like is None else like)[channel])
-        steps = (plane - np.float32(low)) * np.float32(4095 / (high - low))
-        with np.errstate(invalid="ignore"):
-            picture[..., channel] = _GAMMA.take(steps.clip(0, 4095, out=steps).astype(np.int16), mode="clip")
+        for top in range(0, len(plane), rows):
+            steps = (plane[top : top + rows] - np.float32(low)) * np.float32(4095 / (high - low))
+            with np.errstate(invalid="ignore"):
+                levels = steps.clip(0, 4095, out=steps).astype(np.int16)
+            picture[top : top + rows, :, channel] = _GAMMA.take(levels, mode="clip")
     return picture
 
 
@@ -56,15 +60,17 @@ class Preview:
     ) -> None:
         self.bands = display_bands(wavelengths, shape[2])
         self.step = -(-max(shape[:2]) // longest_side)
-        self.pieces: list[np.ndarray] = []
+        self.planes = np.empty((3, *(-(-side // self.step) for side in shape[:2])), np.float32)
 
     def watch(self, strips: Strips) -> Strips:
         for top, strip in strips:
-            self.pieces.append(strip[self.bands, -top % self.step :: self.step, :: self.step])
+            for band, plane in zip(self.bands, self.planes, strict=True):
+                piece = strip[band, -top % self.step :: self.step, :: self.step]
+                plane[-(-top // self.step) :][: len(piece)] = piece
             yield top, strip
 
     def png(self) -> bytes:
-        return png(false_colour(np.concatenate(self.pieces, 1)))
+        return png(false_colour(self.planes))
 
 
 def cube_png(cube: Cube) -> bytes:
