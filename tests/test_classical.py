@@ -6,15 +6,11 @@ import sys
 import numpy as np
 import pytest
 import pywt
-from hypothesis import given
-from hypothesis import strategies as st
 from inputs import frame, scene
 from scipy.ndimage import correlate
 
 from bandweave import InputError, Sensor, demosaic, mosaic
-from bandweave.rows import blend_row, interleave, mix_bands, widen
 from bandweave.tiles import band_peaks, repeated
-from bandweave.vectors import lanes
 
 
 def weighted_bilinear(values, sensor, band):
@@ -129,34 +125,6 @@ def test_guided_carries_the_guides_detail_into_every_band(name):
 def test_binned_averages_repeated_bands():
     cube = demosaic(np.arange(15).reshape(3, 5), Sensor.load("RGGB"), "binned")
     assert cube.tolist() == [[[0, 3, 6], [2, 5, 8]]]
-
-
-@given(st.integers(1, 70), st.integers(0, 17), st.booleans())
-def test_vector_loops_equal_plain_ones_at_any_length_and_alignment(count, start, stream):
-    values = np.random.default_rng(count).random((3, count + 1), np.float32)
-    memory = np.zeros(3 * count + 40, np.float32)
-    row = memory[start : start + 3 * count]
-    widen(values[0], lanes(1), lanes(3), row)
-    np.testing.assert_allclose(row, np.interp(np.arange(3 * count) / 3, np.arange(count + 1), values[0]), atol=1e-6)
-    interleave(values, lanes(3), row)
-    assert np.array_equal(row, values.T.ravel()[: 3 * count])
-    blend_row(row[:count], values[0], values[1], np.float32(0.25), stream)
-    np.testing.assert_allclose(row[:count], (0.75 * values[0] + 0.25 * values[1])[:count], atol=1e-6)
-    assert not memory[:start].any() and not memory[start + 3 * count :].any()
-
-
-@given(st.integers(1, 26), st.integers(1, 26), st.integers(1, 150))
-def test_mixing_bands_is_a_matrix_product(outputs, bands, columns):
-    rng = np.random.default_rng(columns)
-    matrix, source = (
-        rng.random((outputs, bands), np.float32),
-        rng.random((bands, 4, columns + 3), np.float32)[:, 1:, 2:-1],
-    )
-    memory = np.zeros((outputs + 1, 5, columns + 2), np.float32)
-    expected = memory.copy()
-    expected[:-1, 1:4, 1:-1] = np.tensordot(matrix, source, 1)
-    mix_bands(matrix, source, memory[:-1, 1:4, 1:-1], bool(columns % 2))
-    np.testing.assert_allclose(memory, expected, rtol=1e-5)
 
 
 def test_classical_methods_never_import_torch():

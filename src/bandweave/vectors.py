@@ -2,7 +2,7 @@
 
 A vector has the operators + - * / and `abs`, with another of its size or with a number. It may be of any size:
 the compiler spreads it over the processor's registers. Loads and stores count values from an array's first,
-whatever its shape, and check no bounds.
+whatever its shape. Like indexing, they check bounds only under NUMBA_BOUNDSCHECK=1.
 """
 
 import operator
@@ -12,6 +12,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LINE = 16
@@ -57,11 +58,19 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, size: int) -> 
 
 
 def _address(context: Any, builder: Any, array: Any, place: Any, size: int) -> Any:
-    value, index = place
-    first = context.make_array(array)(context, builder, value).data
-    return builder.bitcast(
-        builder.gep(first, [index]), ir.VectorType(context.get_data_type(array.dtype), size).as_pointer()
-    )
+    values, index = context.make_array(array)(context, builder, place[0]), place[1]
+    if context.enable_boundscheck:
+        _check_bounds(context, builder, values, index, size)
+    kind = ir.VectorType(context.get_data_type(array.dtype), size)
+    return builder.bitcast(builder.gep(values.data, [index]), kind.as_pointer())
+
+
+def _check_bounds(context: Any, builder: Any, values: Any, index: Any, size: int) -> None:
+    one, last = index.type(1), index.type(0)
+    for extent, stride in zip(*(cgutils.unpack_tuple(builder, t) for t in (values.shape, values.strides)), strict=True):
+        last = builder.add(last, builder.mul(builder.sub(extent, one), builder.sdiv(stride, values.itemsize)))
+    for end in (index, builder.add(index, index.type(size - 1))):
+        cgutils.do_boundscheck(context, builder, end, builder.add(last, one))
 
 
 def _loaded(context: Any, builder: Any, array: Any, value: Any, index: Any, size: int) -> Any:

@@ -49,13 +49,14 @@ class PanchromaticEstimator:
         (m, n), around = self.pattern.shape, halo + self.margin
         rows = (-(-strip.rows // m) + 2 * halo) * m
         wide = -(-(-(-frame.shape[1] // n) + 2 * around) // len(_RUN)) * len(_RUN)
-        # With one more row, for the vectors that run past the end of the last.
-        area = Area(strip.top - around * m, -around * n, rows + 2 * self.margin * m + 1, wide * n)
-        samples, excess = aligned_floats(area.height, n, wide), aligned_floats(area.height, n, wide)
-        samples[:] = padded_part(frame, area, peaks[self.pattern]).reshape(-1, wide, n).swapaxes(1, 2)
-        _box(samples, self.shares, np.zeros((n + 2, wide), np.float32), excess)
+        area = Area(strip.top - around * m, -around * n, rows + 2 * self.margin * m, wide * n)
+        samples, excess = aligned_floats(2, area.height + 2, n, wide)
+        # Vectors run a little past the ends of the first and the last row.
+        samples[0] = samples[-1] = 0
+        samples[1:-1] = padded_part(frame, area, peaks[self.pattern]).reshape(-1, wide, n).swapaxes(1, 2)
+        _box(samples[1:-1], self.shares, np.zeros((n + 2, wide), np.float32), excess[1:-1])
         result = Panchromatic(*(aligned_floats(rows, *directions, n, wide) for directions in ((), (), (9,))))
-        _refine(samples, excess, m, self.margin * m, *result)
+        _refine(samples, excess, m, 1 + self.margin * m, *result)
         return result
 
 
