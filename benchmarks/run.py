@@ -6,6 +6,7 @@ Memory is the rise during a call, or a command's peak. Files go to the system's 
 """
 
 import argparse
+import ctypes
 import shutil
 import tempfile
 import time
@@ -24,6 +25,7 @@ from bandweave import Cube, Pipeline, Sensor, batch, demosaic, mosaic
 from bandweave.evaluation import band_ssim, grid_energy, mean_angle, psnr
 from bandweave.io import BufferLayout, Storage, read_cube, read_frame, write_cube
 from bandweave.methods import METHODS, weights_for
+from bandweave.parallel import THREADS, in_parallel
 from bandweave.sensor.model import Correction
 from bandweave.simulation import simulate
 from bandweave.simulation.demo_scene import demo_scene
@@ -76,6 +78,9 @@ def sizes() -> None:
             show(f"{method}, {shape[0]}x{shape[1]}", timing, f"{per_pixel[shape] / per_pixel[USUAL]:.2f}x a pixel")
     for dtype in (np.uint8, np.uint16, np.float32, np.float64):
         show(f"bilinear, {dtype.__name__}", timed_method(PAPER, "bilinear", (frame(PAPER, USUAL) // 4).astype(dtype)))
+    parts = np.array_split(np.ones(PAPER.bands * np.prod(USUAL), np.float32), THREADS)
+    fill = partial(in_parallel, lambda part: ctypes.memset(part.ctypes.data, 1, part.nbytes), parts)
+    show("only filling the usual cube's memory", call(fill))
 
 
 def calibrated_camera() -> tuple[Sensor, np.ndarray, np.ndarray]:

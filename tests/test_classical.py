@@ -80,6 +80,15 @@ def test_ppid_follows_its_formula():
     )
 
 
+@pytest.mark.parametrize("name", ["paper25", "RGGB"])
+def test_ppid_is_the_same_in_blocks_of_columns(monkeypatch, name):
+    sensor = Sensor.load(name)
+    raw = frame(sensor, (23, 333))
+    whole = demosaic(raw, sensor, "ppid")
+    monkeypatch.setattr("bandweave.classical.ppid._BLOCK_COLUMNS", 130)
+    assert np.array_equal(demosaic(raw, sensor, "ppid"), whole)
+
+
 def test_one_hot_pixel_does_not_change_ppid_elsewhere():
     sensor = Sensor.load("paper25")
     raw = frame(sensor, (200, 200))

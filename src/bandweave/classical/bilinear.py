@@ -25,14 +25,14 @@ class Bilinear(StripEngine):
     tile's tent, normalised, and keeps its samples. Borders repeat the nearest sample of the same position.
     """
 
-    strip_pixels = 1_200_000
-
     def __init__(self, sensor: Sensor) -> None:
         super().__init__(sensor)
         lattices = [band_lattice(sensor.pattern, band) for band in range(sensor.bands)]
         self.single = np.bincount(sensor.pattern.ravel()) == 1
         self.origins = np.array([lattice[:2] if lattice else (0, 0) for lattice in lattices])
         self.taps = None if self.single.all() else bilinear_taps(sensor.pattern)
+        # Only bands that repeat need a copy of the strip, which should stay in the cache.
+        self.strip_pixels = 1_200_000 if self.taps is None else 600_000
 
     def render_strip(self, frame: np.ndarray, statistics: Any, strip: Strip) -> None:
         m, n = period = self.sensor.period

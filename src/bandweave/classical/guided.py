@@ -6,7 +6,7 @@ from bandweave.classical.ppid import PanchromaticEstimator
 from bandweave.classical.taps import dense_band
 from bandweave.engine import Strip, StripEngine
 from bandweave.parallel import kernel
-from bandweave.sensor import Sensor
+from bandweave.sensor.model import Area, Sensor
 from bandweave.tiles import band_peaks, repeated, window
 
 EPSILON = 1e-5
@@ -44,7 +44,8 @@ class Guided(StripEngine):
         pattern, (m, n) = self.sensor.pattern, self.sensor.period
         raw = window(frame, (m, n), strip.top, strip.rows, self.halo)
         if self.dense is None:
-            phases = self.panchromatic(frame, statistics, strip, self.halo).image[..., self.panchromatic.margin :]
+            part = Area(strip.top, 0, strip.rows, frame.shape[1])
+            phases = self.panchromatic(frame, statistics, part, self.halo).image[..., self.panchromatic.margin :]
             guide = phases.swapaxes(1, 2).reshape(len(phases), -1)
         else:
             guide = _steered(raw / statistics[self.dense], int(pattern[0, 0] == self.dense))

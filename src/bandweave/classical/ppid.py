@@ -10,7 +10,7 @@ import numpy as np
 from bandweave.classical.taps import bilinear_taps
 from bandweave.engine import Strip, StripEngine
 from bandweave.memory import aligned_floats
-from bandweave.parallel import kernel
+from bandweave.parallel import kernel, row_ranges
 from bandweave.rows import UNCACHED_VALUES, blend_row, borrowed, interleave
 from bandweave.sensor.model import Area, Sensor
 from bandweave.tiles import band_peaks, padded_part
@@ -18,12 +18,14 @@ from bandweave.vectors import filled, finish_stores, lanes, load, store
 
 EDGE_FLOOR = 1 / 255
 """Differences below this share of the frame's range do not count as edges."""
+_BLOCK_COLUMNS = 2200
+"""Longer rows would not stay in the cache."""
 _RUN = lanes(32)
 """The tiles that are computed at once."""
 
 
 class Panchromatic(NamedTuple):
-    """A strip's tiles and a halo, by phase, on the scale where every band peaks at 1.
+    """Some of a frame's tiles and a halo, by phase, on the scale where every band peaks at 1.
 
     Each row starts with `PanchromaticEstimator.margin` more tiles and ends with at least as many, whose values
     mean nothing.
@@ -45,11 +47,12 @@ class PanchromaticEstimator:
         self.margin = 2 if min(pattern.shape) > 1 else 3
         """The tiles of context that it uses up."""
 
-    def __call__(self, frame: np.ndarray, peaks: np.ndarray, strip: Strip, halo: int) -> Panchromatic:
+    def __call__(self, frame: np.ndarray, peaks: np.ndarray, part: Area, halo: int) -> Panchromatic:
+        """For a part of the frame that starts with a tile."""
         (m, n), around = self.pattern.shape, halo + self.margin
-        rows = (-(-strip.rows // m) + 2 * halo) * m
-        wide = -(-(-(-frame.shape[1] // n) + 2 * around) // len(_RUN)) * len(_RUN)
-        area = Area(strip.top - around * m, -around * n, rows + 2 * self.margin * m, wide * n)
+        rows = (-(-part.height // m) + 2 * halo) * m
+        wide = -(-(-(-part.width // n) + 2 * around) // len(_RUN)) * len(_RUN)
+        area = Area(part.row - around * m, part.column - around * n, rows + 2 * self.margin * m, wide * n)
         samples, excess = aligned_floats(2, area.height + 2, n, wide)
         # Vectors run a little past the ends of the first and the last row.
         samples[0] = samples[-1] = 0
@@ -81,15 +84,23 @@ class Ppid(StripEngine):
         return band_peaks(frame, self.sensor.pattern)
 
     def render_strip(self, frame: np.ndarray, statistics: np.ndarray, strip: Strip) -> None:
-        panchromatic = self.panchromatic(frame, statistics, strip, 1)
+        for columns in row_ranges(frame.shape[1], _BLOCK_COLUMNS, self.sensor.period[1], threads=1):
+            part = Area(strip.top, columns.start, strip.rows, len(columns))
+            panchromatic = self.panchromatic(frame, statistics, part, 1)
+            self._write(panchromatic, statistics, strip.bands, strip.out, part._replace(row=strip.start))
+
+    def _write(
+        self, panchromatic: Panchromatic, peaks: np.ndarray, bands: np.ndarray, out: np.ndarray, place: Area
+    ) -> None:
         (m, n), wide = self.sensor.period, panchromatic.image.shape[2]
         position, down, across, direction = self.taps.sources.T
         # Where each tap's samples lie from its pixel's tile, and its edge weights from its pixel's.
         offsets = np.stack([(down * m * n + position) * wide + across, direction * n * wide], 1)
         taps = (self.taps.starts, offsets, self.taps.weights)
         phases, row = aligned_floats(n, wide), aligned_floats(n * wide)
-        left, (_, rows, bands, out, start) = 1 + self.panchromatic.margin, strip
-        _interpolate(*panchromatic, *taps, statistics, m, lanes(n), left, phases, row, rows, bands, out, start)
+        _interpolate(
+            *panchromatic, *taps, peaks, m, lanes(n), 1 + self.panchromatic.margin, phases, row, bands, out, place
+        )
 
 
 @kernel
@@ -177,15 +188,14 @@ def _interpolate(
     left: int,
     phases: np.ndarray,
     row: np.ndarray,
-    rows: int,
     bands: np.ndarray,
     out: np.ndarray,
-    start: int,
+    place: Area,
 ) -> None:
     n, wide = len(lanes), image.shape[2]
     phases, row, out = borrowed(phases), borrowed(row), borrowed(out)
     done = row[left * n :]
-    for y in range(rows):
+    for y in range(place.height):
         phase = y % m
         tiles = (m + y - phase) * n * wide
         for index, band in enumerate(bands):
@@ -203,5 +213,6 @@ def _interpolate(
                         mean += weight * load(differences, tiles + offsets[tap, 0] + t, _RUN)
                     store(phases, x * wide + t, peak * (load(image, own + t, _RUN) + mean / total))
             interleave(phases, lanes, row)
-            blend_row(out[index, start + y], done, done, np.float32(0), out.size > UNCACHED_VALUES)
+            target = out[index, place.row + y, place.column : place.column + place.width]
+            blend_row(target, done, done, np.float32(0), out.size > UNCACHED_VALUES)
     finish_stores()
