@@ -208,8 +208,8 @@ def batches(count: int) -> None:
             write_cube(f"out/{index}.hdr", cube, direct=True)
         return Timing((time.perf_counter() - start) / count, float("nan"))
 
-    # A rested disk is faster than one that has just written and deleted a recording, as it has for each batch.
-    show("writing alone on a rested disk, a frame", writing_alone())
+    # A disk's rate changes once it has written and deleted a recording, as it has before each batch.
+    show("writing alone at first, a frame", writing_alone())
     for method in ("ppid", "weave"):
         writing = show("writing alone, a frame", writing_alone())
         pipeline = Pipeline(PAPER, method)

@@ -57,7 +57,7 @@ def _collector_paused() -> Iterator[None]:
     """No garbage collection while a command starts, nor at exit.
 
     Numba and PyTorch make lasting objects by the hundred thousand. Walking through them again and again
-    would take a quarter of a short command's time.
+    would take a fifth of a short command's time.
     """
     gc.disable()
     resuming = threading.Timer(_START_UP_SECONDS, gc.enable)

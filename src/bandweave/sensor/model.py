@@ -146,8 +146,6 @@ class Sensor:
 
     def shifted(self, rows: int, columns: int) -> Self:
         """The tile as a frame sees it that starts this many pixels into the pattern."""
-        if rows % self.period[0] == columns % self.period[1] == 0:
-            return self.tile
         return self._with(pattern=np.roll(self.pattern, (-rows, -columns), (0, 1)), area=None, size=None)
 
     def flipped(self, shape: tuple[int, ...] | None = None, *, rows: bool = False, columns: bool = False) -> Self:
