@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from bandweave.parallel import in_parallel, kernel, row_ranges
 from bandweave.sensor.model import Area
@@ -13,11 +14,11 @@ TINY = 1e-30
 _SAMPLED_TILE_ROWS = 256
 
 
-def same_band_indices(start: int, stop: int, size: int, period: int) -> np.ndarray:
-    """`range(start, stop)`, with each index outside the frame moved in by whole tiles."""
-    index = np.arange(start, stop)
+@register_jitable
+def same_band_index(index: Any, size: int, period: int) -> Any:
+    """An index, or an array of them, moved inside the frame by whole tiles. Kernels may call it too."""
     phase = index % period
-    return np.clip(index, phase, phase + (size - 1 - phase) // period * period)
+    return np.minimum(np.maximum(index, phase), phase + (size - 1 - phase) // period * period)
 
 
 def window(
@@ -39,8 +40,8 @@ def padded_part(frame: Any, area: Area, divisors: np.ndarray) -> Any:
     Like `band_levels`, it also takes a tensor, and then works on its device.
     """
     m, n = divisors.shape
-    rows = same_band_indices(area.row, area.row + area.height, frame.shape[0], m)
-    columns = same_band_indices(area.column, area.column + area.width, frame.shape[1], n)
+    rows = same_band_index(area.row + np.arange(area.height), frame.shape[0], m)
+    columns = same_band_index(area.column + np.arange(area.width), frame.shape[1], n)
     if not isinstance(frame, np.ndarray):
         tiles = frame[rows[:, None], columns].view(-1, m, area.width // n, n)
         return tiles.div_(frame.new_tensor(divisors)[:, None]).view(area.height, area.width)

@@ -9,7 +9,7 @@ from bandweave.engine import Strip, StripEngine
 from bandweave.parallel import kernel
 from bandweave.rows import UNCACHED_VALUES, blend_row, borrowed, widen
 from bandweave.sensor import Sensor
-from bandweave.tiles import to_planes, window
+from bandweave.tiles import same_band_index, to_planes, window
 from bandweave.vectors import finish_stores, lanes
 
 _BLOCK_PIXELS, _LEAST_BLOCK_TILES = 130_000, 8
@@ -25,14 +25,14 @@ class Bilinear(StripEngine):
     tile's tent, normalised, and keeps its samples. Borders repeat the nearest sample of the same position.
     """
 
+    strip_pixels = 600_000
+
     def __init__(self, sensor: Sensor) -> None:
         super().__init__(sensor)
         lattices = [band_lattice(sensor.pattern, band) for band in range(sensor.bands)]
         self.single = np.bincount(sensor.pattern.ravel()) == 1
         self.origins = np.array([lattice[:2] if lattice else (0, 0) for lattice in lattices])
         self.taps = None if self.single.all() else bilinear_taps(sensor.pattern)
-        # Only bands that repeat need a copy of the strip, which should stay in the cache.
-        self.strip_pixels = 1_200_000 if self.taps is None else 600_000
 
     def render_strip(self, frame: np.ndarray, statistics: Any, strip: Strip) -> None:
         m, n = period = self.sensor.period
@@ -76,12 +76,11 @@ def _separable(
             if not single[band]:
                 continue
             row, column = origins[band, 0], origins[band, 1]
-            last = len(frame) - 1 - (len(frame) - 1 - row) % m
             above, below = lines[0], lines[1]
-            _widen_row(frame[max(block + row - m, row)], column, lanes, below)
+            _widen_row(frame[same_band_index(block + row - m, len(frame), m)], column, lanes, below)
             for first in range(block + row - m, stop, m):
                 above, below = below, above
-                _widen_row(frame[min(first + m, last)], column, lanes, below)
+                _widen_row(frame[same_band_index(first + m, len(frame), m)], column, lanes, below)
                 for y in range(max(first, block), min(first + m, stop)):
                     share = np.float32((y - first) / m)
                     blend_row(out[index, start + y - top], above, below, share, out.size > UNCACHED_VALUES)

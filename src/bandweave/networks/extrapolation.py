@@ -106,8 +106,9 @@ def _inset(values: np.ndarray, left: int, width: int) -> np.ndarray:
 
 
 @kernel
-def _spread(lines: np.ndarray, above: int, below: int, share: np.float32, lanes: tuple[int, ...]) -> Any:
+def _spread(lines: np.ndarray, above: int, share: np.float32, lanes: tuple[int, ...]) -> Any:
     """One term of a vector's count of tiles, between two rows of samples."""
+    below = above + lines.shape[3]
     left, right = load(lines, above, WHOLE_LINE), load(lines, above + 1, WHOLE_LINE)
     left += share * (load(lines, below, WHOLE_LINE) - left)
     right += share * (load(lines, below + 1, WHOLE_LINE) - right)
@@ -144,9 +145,9 @@ def _extrapolate(
                 for start in runs:
                     t = min(start, last - LINE)
                     at, x = upper + 1 + t, t * n + column
-                    total = _spread(lines, at + rank * term_step, at + rank * term_step + tiles, share, lanes)
+                    total = _spread(lines, at + rank * term_step, share, lanes)
                     for r in range(rank):
-                        slope = _spread(lines, at + r * term_step, at + r * term_step + tiles, share, lanes)
+                        slope = _spread(lines, at + r * term_step, share, lanes)
                         total += slope * load(guides, r * guide_step + y * target.size + x, pixels)
                     store(target, x, gain * total)
                 if samples is not None and y == first:

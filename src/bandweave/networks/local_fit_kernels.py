@@ -4,7 +4,16 @@ import numpy as np
 
 from bandweave.parallel import kernel
 from bandweave.rows import borrowed, interleave
+from bandweave.tiles import same_band_index
 from bandweave.vectors import LINE, WHOLE_LINE, load, store, transpose
+
+
+@kernel
+def _repeat_ends(padded: np.ndarray, tile: int) -> None:
+    """Fill the first and the last tile of a row from their neighbours."""
+    last = padded.size - tile
+    for i in range(tile):
+        padded[i], padded[last + i] = padded[tile + i], padded[last - tile + i]
 
 
 @kernel
@@ -22,12 +31,10 @@ def samples_and_brightness(
     for y in range(rows):
         sums[:] = smooth[:] = 0
         for tap, weight in enumerate(down):
-            near = y + tap + 1 - m
-            source = raw[min(max(near, near % m), rows - m + near % m)]
+            source = raw[same_band_index(y + tap + 1 - m, rows, m)]
             for x in range(columns):
                 sums[x] += weight * source[x]
-        for x in range(n):
-            padded[x], padded[columns + n + x] = sums[x], sums[columns - n + x]
+        _repeat_ends(padded, n)
         for tap, weight in enumerate(across):
             source = padded[1 + tap :]
             for x in range(columns):
@@ -73,8 +80,7 @@ def local_means(
         above, here, below = samples[max(y - 1, 0)], samples[y], samples[min(y + 1, rows - 1)]
         for i in range(size):
             sums[i] = above[i] + below[i] + np.float32(2) * here[i]
-        for p in range(positions):
-            padded[p], padded[size + positions + p] = sums[p], sums[size - positions + p]
+        _repeat_ends(padded, positions)
         _blur_across(padded, mean[y])
         for x in range(level.shape[1]):
             total = np.float32(0)

@@ -181,7 +181,7 @@ class Weave(Network):
     def fit(self, raw: Tensor, layers: SensorLayers) -> Fit:
         samples, brightness = samples_and_brightness(raw, self.tent, self.period)
         mean, level, (colour, unexplained) = local_means(samples)
-        features, amounts = None, None
+        features = None
         aberration: tuple[Tensor, ...] = ()
         for stage, lift in zip(self._stages, layers.lifts, strict=True):
             with mixed_precision(raw.device):
@@ -198,7 +198,9 @@ class Weave(Network):
             seen = brightness
             if self.aberration is not None:
                 effects = self.aberration.effects(brightness)
-                if amounts is None:
+                if aberration:
+                    amounts = aberration[1]
+                else:
                     ratios = local_ratios(samples, brightness, mean, level)
                     traces = traces_in_samples(effects, brightness, ratios.colour, local_power(brightness, level))
                     amounts = self.aberration(
