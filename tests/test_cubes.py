@@ -80,8 +80,8 @@ def test_tiff_has_standard_tags(tmp_path, cube):
     with Image.open(tmp_path / "b.band03.tif") as band:
         exif = band.getexif()
         position = exif.get_ifd(0x8825)
-    assert (position[1], position[2][:2], position[3], position[6]) == ("S", (33, 51), "E", 58.25)
-    assert (exif[33434], exif[306]) == (0.0025, "2026:05:01 10:00:00")
+        assert (position[1], position[2][:2], position[3], position[6]) == ("S", (33, 51), "E", 58.25)
+        assert (exif[33434], exif[306]) == (0.0025, "2026:05:01 10:00:00")
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
