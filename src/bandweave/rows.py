@@ -8,7 +8,6 @@ from numba.extending import intrinsic
 from bandweave.parallel import kernel
 from bandweave.vectors import (
     LINE,
-    WHOLE_LINE,
     every,
     filled,
     finish_stores,
@@ -25,6 +24,8 @@ UNCACHED_VALUES = 12_000_000
 _MIXED_BANDS, _MIXED_PIXELS = 6, 64
 """A block of sums that fills the vector registers."""
 _ONE, _MIXED_LANES = lanes(1), lanes(_MIXED_PIXELS)
+_HALF_LINE = lanes(LINE // 2)
+"""Sources are not aligned with their target, so every load of a whole cache line would straddle two."""
 
 
 @intrinsic
@@ -81,13 +82,14 @@ def blend_row(target: np.ndarray, above: np.ndarray, below: np.ndarray, share: n
         for x in range(target.size):
             target[x] = above[x] + share * (below[x] - above[x])
         return
-    head = min(target.size, -(int(target.ctypes.data) // 4) % LINE)
-    tail = head + (target.size - head) // LINE * LINE
+    step = len(_HALF_LINE)
+    head = min(target.size, -(int(target.ctypes.data) // 4) % step)
+    tail = head + (target.size - head) // step * step
     for x in range(head):
         store_past_cache(target, x, filled(above[x] + share * (below[x] - above[x]), _ONE))
-    for x in range(head, tail, LINE):
-        upper = load(above, x, WHOLE_LINE)
-        store_past_cache(target, x, upper + share * (load(below, x, WHOLE_LINE) - upper))
+    for x in range(head, tail, step):
+        upper = load(above, x, _HALF_LINE)
+        store_past_cache(target, x, upper + share * (load(below, x, _HALF_LINE) - upper))
     for x in range(tail, target.size):
         store_past_cache(target, x, filled(above[x] + share * (below[x] - above[x]), _ONE))
 

@@ -119,7 +119,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def store_past_cache(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Store one value or one whole cache line. The kernel must call `finish_stores` last."""
+    """Store at an address that is a multiple of the vector's size. The kernel must call `finish_stores` last."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         value, address = arguments[2], _address(context, builder, array, arguments[:2], vector.size)
