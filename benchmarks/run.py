@@ -141,6 +141,13 @@ def files() -> None:
         Path("a.bin").write_bytes(raw.tobytes()[: layout.frame_bytes])
         show(f"read {packing}", call(partial(read_frame, "a.bin", layout)))
     cube = Pipeline(PAPER, "bilinear")(raw)
+
+    def write_anew(path: Path, storage: Storage) -> None:
+        # ext4 sends a file that replaces another to the disk at once, which would hide the writer's own time.
+        for file in storage.files(path, PAPER.bands):
+            file.unlink(missing_ok=True)
+        write_cube(path, cube, storage, overwrite=True)
+
     for name, storage in {
         "bsq.hdr": Storage(),
         "bil.hdr": Storage(interleave="bil"),
@@ -150,7 +157,7 @@ def files() -> None:
         "bands.tif": Storage(split_bands=True),
         "cube.npy": Storage(),
     }.items():
-        show(f"write {name}", call(partial(write_cube, name, cube, storage, overwrite=True)))
+        show(f"write {name}", call(partial(write_anew, Path(name), storage)))
     show("read bsq.hdr whole", call(lambda: read_cube("bsq.hdr").data.copy("K")))
 
 

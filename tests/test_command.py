@@ -1,3 +1,4 @@
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -98,3 +99,22 @@ def test_every_help_has_an_example(run, command):
 def test_help_imports_nothing_heavy():
     script = "import sys, bandweave.cli; sys.exit(bool({'numpy', 'numba', 'torch'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+HEAPS_AFTER_A_COMMAND = """
+import contextlib, ctypes, threading
+from bandweave.cli import main
+
+with contextlib.suppress(SystemExit):
+    main(["--version"])
+worker = threading.Thread(target=bytearray, args=(50_000,))
+worker.start()
+worker.join()
+ctypes.CDLL(None).malloc_stats()
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's heaps are set")
+def test_the_commands_threads_share_one_heap():
+    done = subprocess.run([sys.executable, "-c", HEAPS_AFTER_A_COMMAND], capture_output=True, text=True, check=True)
+    assert done.stderr.count("Arena") == 1

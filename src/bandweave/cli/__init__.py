@@ -1,22 +1,18 @@
 """The command: it parses, calls and prints. Each subcommand imports what it needs only when it runs."""
 
-import gc
 import signal
 import sys
-import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from bandweave.cli import demo, demosaic, evaluate, info, simulate, train, view
 from bandweave.cli.printing import note, show_warning
+from bandweave.cli.process import collector_paused, share_one_heap
 from bandweave.errors import InputError, InputWarning
 from bandweave.version import __version__
-
-_START_UP_SECONDS = 4
 
 app = typer.Typer(
     help="Calibrated, full-resolution spectral cubes from mosaic cameras. Start with: bandweave demo",
@@ -52,28 +48,11 @@ def _options(
     pass
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """No garbage collection while a command starts, nor at exit.
-
-    Numba and PyTorch make lasting objects by the hundred thousand. Walking through them again and again
-    would take a fifth of a short command's time.
-    """
-    gc.disable()
-    resuming = threading.Timer(_START_UP_SECONDS, gc.enable)
-    resuming.start()
-    try:
-        yield
-    finally:
-        resuming.cancel()
-        gc.freeze()
-        gc.enable()
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     # Leaving by an exception removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with _collector_paused(), warnings.catch_warnings():
+    share_one_heap()
+    with collector_paused(), warnings.catch_warnings():
         warnings.simplefilter("always", InputWarning)
         warnings.showwarning = show_warning()
         try:
