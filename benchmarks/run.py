@@ -143,7 +143,7 @@ def files() -> None:
     cube = Pipeline(PAPER, "bilinear")(raw)
 
     def write_anew(path: Path, storage: Storage) -> None:
-        # ext4 sends a file that replaces another to the disk at once, which would hide the writer's own time.
+        # Deleting first keeps runs comparable. Where the file cache must grow, a write can take ten times as long.
         for file in storage.files(path, PAPER.bands):
             file.unlink(missing_ok=True)
         write_cube(path, cube, storage, overwrite=True)
