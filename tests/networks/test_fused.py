@@ -87,6 +87,9 @@ def test_fused_networks_equal_their_trainable_forms(float32, monkeypatch, name, 
     [
         ("weave", SIX, {"width": 20, "stages": 3, "blocks": 1, "aberration": True, "by_peaks": True}),
         ("weave", SIX, {"width": 7, "stages": 1, "blocks": 0, "rank": 2, "gated": False}),
+        ("weave", SIX, {"width": 16, "blocks": 1, "aberration": True, "mixing": True}),
+        ("weave", Sensor.load("monno5"), {"width": 16, "blocks": 1, "mixing": True}),
+        ("weave", Sensor([[3, 0], [1, 2]]), {"width": 16, "blocks": 1, "mixing": True}),
         ("weave-bayer", BAYER, {"width": 24, "blocks": 1, "balanced": False}),
     ],
 )

@@ -76,7 +76,9 @@ def contrast_of(features: np.ndarray, level: np.ndarray) -> np.ndarray:
     return np.sqrt(energy + 1e-6 * level * level)
 
 
-def lines_of(brightness: np.ndarray, ratios: Ratios, head: np.ndarray, scales: np.ndarray, guides: int) -> np.ndarray:
+def lines_of(
+    brightness: np.ndarray, ratios: Ratios, head: np.ndarray, scales: np.ndarray, rank: int, guides: int
+) -> np.ndarray:
     """Each sample's slopes and its offset, as `extrapolate_into` takes them. A lens's slopes are left unset.
 
     `head` is as `FusedLayers` states. `scales` has three planes: the factors of the first slope, of the other slopes,
@@ -84,7 +86,7 @@ def lines_of(brightness: np.ndarray, ratios: Ratios, head: np.ndarray, scales: n
     """
     rows, positions, stride = brightness.shape
     lines = recycled_floats(rows + 1, guides + 1, positions, stride)
-    _lines(brightness, *ratios, head, scales, head.shape[1] // (2 * positions), lines)
+    _lines(brightness, *ratios, head, scales, rank, lines)
     return lines
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from bandweave._kernels.products import PANEL
 from bandweave._support.arithmetic import round_up
+from bandweave.networks.fused.mixing import FusedMixing
 from bandweave.networks.fused.winograd import Convolution, Residual
-from bandweave.networks.weave.band_prior import cosine_features, least_squares_filters
+from bandweave.networks.weave.band_prior import cosine_features, least_squares_filters, mixing_matrices, mixing_priors
 from bandweave.networks.weave.design import DAMPING, INPUT_BASIS, LAST_GAIN, OUTPUT_BASIS
 from bandweave.sensor.model import Sensor
 from bandweave.sensor.profile import band_profiles
@@ -37,7 +38,7 @@ class Stage(NamedTuple):
 
 
 class FusedLayers:
-    """`head` is the last layers as one matrix: details, then spectra, by term and position, and then smoothing."""
+    """`head` is the last layers as one matrix: details and spectra by term and position, and then the gates."""
 
     def __init__(self, weights: Weights, sensor: Sensor) -> None:
         self.weights, self.positions = weights, sensor.pattern.size
@@ -49,7 +50,9 @@ class FusedLayers:
         self.rank, self.width = len(details) // self.positions + 1, details.shape[1]
         by_term = pointwise(weights["spectra_last.weight"]).reshape(self.rank + 1, -1, self.width)
         spectra = LAST_GAIN * (self.outward @ by_term[:, :OUTPUT_BASIS] + by_term[:, OUTPUT_BASIS:])
-        self.head = np.concatenate([details, *spectra, smoothing])
+        self.mixing = self._mixing(profiles, sensor.period) if "mixing.smoothings" in weights else None
+        weakening = [pointwise(weights["mixing.strength_last.weight"])] if self.mixing else []
+        self.head = np.concatenate([details, *spectra, *weakening, smoothing])
         self.smoothing = weights["smoothing"][0]
 
     def _linear(self, name: str, values: np.ndarray) -> np.ndarray:
@@ -64,6 +67,10 @@ class FusedLayers:
             np.hstack([ones, cosines[:, : INPUT_BASIS - 1] + inward]),
             np.hstack([ones, cosines[:, : OUTPUT_BASIS - 1] / DAMPING]) + outward,
         )
+
+    def _mixing(self, profiles: np.ndarray, period: tuple[int, int]) -> FusedMixing:
+        learnt = (self.weights[f"mixing.{name}"] for name in ("smoothings", "pinnings", "between_bases"))
+        return FusedMixing(*mixing_matrices(mixing_priors(profiles), self.outward, *learnt), period)
 
     def _stage(self, name: str) -> Stage:
         lifts = [self._lift(direct) for direct in numbered(self.weights, f"{name}.by_wavelength")]

@@ -1,6 +1,6 @@
 """The twin of `networks.weave.network.Weave`, for one sensor. Arrays are planes or features of a `Grid`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -26,6 +26,8 @@ from bandweave.sensor.model import Area
 
 _HEAD_TILES = 4500
 """The last steps take about so many tiles at a time, which then stay in the cache."""
+LastStep = Callable[[np.ndarray, np.ndarray, np.ndarray], None]
+"""Takes positions and their gains, and fills the array of their images."""
 
 
 class Fit(NamedTuple):
@@ -37,6 +39,8 @@ class Fit(NamedTuple):
     level: np.ndarray
     lens: tuple[np.ndarray, np.ndarray] | None
     """The effects and the amounts of the aberration's terms."""
+    wide_colour: np.ndarray | None
+    """For the mixing."""
 
 
 class FusedWeave(FusedRunner[Fit]):
@@ -64,9 +68,9 @@ class FusedWeave(FusedRunner[Fit]):
         step = max(4, _HEAD_TILES // fit.level.shape[2]) * m
         for start in range(part.row // m * m, part.row + part.height, step):
             top, stop = max(start, part.row), min(start + step, part.row + part.height)
-            guides, lines = self.factors(fit, slice(MARGIN + start // m - 1, MARGIN + (stop - 1) // m + 2))
+            rows = slice(MARGIN + start // m - 1, MARGIN + (stop - 1) // m + 2)
             piece = Area(top - start, part.column + MARGIN * n, stop - top, part.width)
-            extrapolate = partial(extrapolate_into, guides, lines, raw[start:], MARGIN * n, self.period, piece)
+            extrapolate = self._last_step(fit, rows, raw[start:], piece)
             target = out[:, top - part.row : stop - part.row]
             if self.view.sensor.bands < self.positions:
                 images = recycled_floats(self.positions, *piece[2:])
@@ -113,10 +117,11 @@ class FusedWeave(FusedRunner[Fit]):
                 seen += brightness
             ratios = ratios_to(grid.zeros_around(seen))
         assert features is not None
-        return Fit(features, brightness, ratios, level, lens)
+        mixing = self.layers.mixing
+        return Fit(features, brightness, ratios, level, lens, mixing and mixing.wide_colour(grid, ratios.colour, level))
 
-    def factors(self, fit: Fit, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        """The guides and lines that `extrapolate_into` takes, for these rows of the grid."""
+    def _last_step(self, fit: Fit, rows: slice, samples: np.ndarray, piece: Area) -> LastStep:
+        """For these rows of the grid."""
         (m, n), rank, level, brightness = self.period, self.layers.rank, fit.level[rows], fit.brightness[rows]
         ratios = Ratios(fit.ratios.inputs[rows], fit.ratios.context[rows])
         features = planes_from(fit.features[rows], self.layers.width)
@@ -124,14 +129,18 @@ class FusedWeave(FusedRunner[Fit]):
         spread = 1 - self.layers.smoothing - head[:, -1:] / contrast
         scales = np.concatenate([1 / (level + contrast), 1 / contrast, spread], 1)
         guides = recycled_floats(self.guides, (len(level) - 2) * m, level.shape[2] * n)
-        lines = lines_of(brightness, ratios, head, scales, len(guides))
+        lines = lines_of(brightness, ratios, head, scales, rank, len(guides))
         images_of(brightness[1:-1], self.period, guides[:1])
         images_of(head[1:-1], self.period, guides[1:rank])
         if fit.lens:
             effects, amounts = (terms[rows] for terms in fit.lens)
             images_of(effects[1:-1].reshape(len(level) - 2, -1, level.shape[2]), self.period, guides[rank:])
             np.multiply(ratios.colour[:, None], amounts, out=lines[:-1, rank:-1])
-        return guides, lines
+        if self.layers.mixing is None or fit.wide_colour is None:
+            return partial(extrapolate_into, guides, lines, samples, MARGIN * n, self.period, piece)
+        strength = images_of(1 - head[1:-1, -1 - self.positions : -1] / contrast[1:-1], self.period)
+        colour = fit.wide_colour[rows.start : rows.stop + 1]
+        return partial(self.layers.mixing.write, guides, lines, colour, strength, samples, MARGIN * n, piece)
 
 
 def _gate(gate: Gate, context: np.ndarray, level: np.ndarray) -> np.ndarray:

@@ -14,6 +14,12 @@ DARKNESS = 1e-3
 PRIOR = 0.003
 """How strongly a ratio is drawn toward that of the local means, which decides it where the image is dark."""
 
+MIXING_GAIN = 3
+"""The mixing's few numbers are stored divided by this, so that they learn faster."""
+LEAST_COLOUR = 0.1
+WIDE_TAPS = (1, 0, 2, 0, 3, 0, 2, 0, 1)
+"""Over tiles. The colours that they average are means over three tiles already."""
+
 TERMS = 3
 """A lens's differences between bands: blur, and a shift down and across."""
 KNOTS = 8

@@ -5,8 +5,21 @@ import numpy as np
 from bandweave._kernels.compiling import helper, kernel, vector_kernel
 from bandweave._kernels.memory import flat_memory
 from bandweave._kernels.rows import UNCACHED_VALUES, copy_run, widen
-from bandweave._kernels.vectors import LINE, WHOLE_LINE, Vector, finish_stores, lanes, load, prefetch, store, widened
+from bandweave._kernels.vectors import (
+    LINE,
+    WHOLE_LINE,
+    Vector,
+    filled,
+    finish_stores,
+    lanes,
+    load,
+    prefetch,
+    store,
+    widened,
+)
 from bandweave.sensor.model import Area
+
+_ONE = lanes(1)
 
 
 def extrapolate_into(
@@ -26,16 +39,20 @@ def extrapolate_into(
     room for vectors to run into. There are more than 16 tile columns, and the part leaves out the first and the last.
     `samples` are written back unless there are none. They lie as the guides do, without the first `inset` columns.
     """
-    m, n = period
+    n = period[1]
     assert lines.shape[3] > LINE and n <= part.column <= guides.shape[2] - n - part.width
-    # The most that a cache line of tiles holds, as a power of two.
-    pixels = LINE << (n.bit_length() - 1)
-    sizes = (m, lanes(n), lanes(pixels))
     memory, (band_step, out_row, _) = flat_memory(out)
     row, stream = np.empty(guides.shape[2], np.float32), memory.size > UNCACHED_VALUES
+    sizes = vector_sizes(period)
     _extrapolate(
         guides, lines, samples, inset, positions, gains, *sizes, *part, memory, band_step, out_row, row, stream
     )
+
+
+def vector_sizes(period: tuple[int, int]) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
+    """The tile's height and width, and the most pixels that a cache line of tiles holds, as a power of two."""
+    m, n = period
+    return m, lanes(n), lanes(LINE << (n.bit_length() - 1))
 
 
 @helper
@@ -46,6 +63,60 @@ def _spread(
     left = upper * load(lines, at, WHOLE_LINE) + lower * load(lines, at + row_step, WHOLE_LINE)
     right = upper * load(lines, at + 1, WHOLE_LINE) + lower * load(lines, at + row_step + 1, WHOLE_LINE)
     return widened(left, right, width, size)
+
+
+@helper
+def extrapolate_row(
+    guides: np.ndarray,
+    lines: np.ndarray,
+    position: int,
+    gain: np.float32,
+    y: int,
+    left: int,
+    width: int,
+    m: int,
+    tile_width: tuple[int, ...],
+    pixels: tuple[int, ...],
+    done: np.ndarray,
+    to: int,
+) -> None:
+    """A run of one position's image, into a row of `done` that starts at `to` and is as long as the guides' are."""
+    n, rank, tiles, length = len(tile_width), lines.shape[1] - 1, lines.shape[3], guides.shape[2]
+    term_step, guide_step = lines.shape[2] * tiles, guides.shape[1] * length
+    row_step, column = (rank + 1) * term_step, position % n
+    cell, phase = divmod(y + m - position // n, m)
+    lower = gain * np.float32(phase) / np.float32(m)
+    upper, last = gain - lower, (length - column - len(pixels)) // n
+    for start in range((left - column) // n, (left + width - column + n - 1) // n, len(pixels) // n):
+        t = start if start < last else last
+        at, x = cell * row_step + position * tiles + t, t * n + column
+        # The rows of samples are too short for the processor to foresee.
+        prefetch(lines, at + row_step + tiles + phase % (rank + 1) * term_step)
+        total = _spread(lines, at + rank * term_step, row_step, upper, lower, tile_width, pixels)
+        for r in range(rank):
+            slope = _spread(lines, at + r * term_step, row_step, upper, lower, tile_width, pixels)
+            total += slope * load(guides, r * guide_step + y * length + x, pixels)
+        store(done, to + x, total)
+
+
+@helper
+def keep_samples(
+    samples: np.ndarray,
+    inset: int,
+    position: int,
+    gain: np.float32,
+    y: int,
+    left: int,
+    width: int,
+    m: int,
+    n: int,
+    done: np.ndarray,
+    to: int,
+) -> None:
+    """Write any of the position's samples into the run that `extrapolate_row` gave."""
+    if samples.size and y % m == position // n:
+        for x in range(left + (position - left) % n, left + width, n):
+            store(done, to + x, filled(gain * samples[np.uint64(y), np.uint64(x - inset)], _ONE))
 
 
 @vector_kernel
@@ -69,33 +140,16 @@ def _extrapolate(
     done: np.ndarray,
     stream: bool,
 ) -> None:
-    n, rank, tiles = len(tile_width), len(guides), lines.shape[3]
-    term_step, guide_step = lines.shape[2] * tiles, guides.shape[1] * done.size
-    row_step = (rank + 1) * term_step
+    n = len(tile_width)
     for cell in range(len(lines) - 2):
         for index in range(positions.size):
-            row, column = positions[index] // n, positions[index] % n
-            gain, first, last = gains[index], row + (cell - 1) * m, (done.size - column - len(pixels)) // n
+            position, gain = positions[index], gains[index]
+            first = position // n + (cell - 1) * m
             for y in range(first, first + m):
-                if not top <= y < top + height:
-                    continue
-                lower = gain * np.float32(y - first) / np.float32(m)
-                upper = gain - lower
-                for start in range((left - column) // n, (left + width - column + n - 1) // n, len(pixels) // n):
-                    t = start if start < last else last
-                    at, x = cell * row_step + positions[index] * tiles + t, t * n + column
-                    # The rows of samples are too short for the processor to foresee.
-                    prefetch(lines, at + row_step + tiles + (y - first) % (rank + 1) * term_step)
-                    total = _spread(lines, at + rank * term_step, row_step, upper, lower, tile_width, pixels)
-                    for r in range(rank):
-                        slope = _spread(lines, at + r * term_step, row_step, upper, lower, tile_width, pixels)
-                        total += slope * load(guides, r * guide_step + y * done.size + x, pixels)
-                    store(done, x, total)
-                if samples.size and y == first:
-                    for x in range(left + (column - left) % n, left + width, n):
-                        done[np.uint64(x)] = gain * samples[np.uint64(y), np.uint64(x - inset)]
-                to = index * band_step + (y - top) * out_row
-                copy_run(done, left, out, to, width, stream)
+                if top <= y < top + height:
+                    extrapolate_row(guides, lines, position, gain, y, left, width, m, tile_width, pixels, done, 0)
+                    keep_samples(samples, inset, position, gain, y, left, width, m, n, done, 0)
+                    copy_run(done, left, out, index * band_step + (y - top) * out_row, width, stream)
     finish_stores()
 
 

@@ -1,6 +1,7 @@
 """The default network for multispectral tiles, in the form that trains and that runs on a GPU."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,14 @@ from bandweave.networks.request import Request
 from bandweave.networks.tile_filters import separable_weights, tent_taps
 from bandweave.networks.tile_layers import ResidualBlock, convolve, filter_tiles, fixed_filter, replicated, to_tiles
 from bandweave.networks.weave.aberration import Aberration, traces_in_samples
-from bandweave.networks.weave.band_prior import COSINES, ESTIMATES, cosine_features, least_squares_filters
+from bandweave.networks.weave.band_prior import (
+    COSINES,
+    ESTIMATES,
+    ROUGHNESS_LEVELS,
+    cosine_features,
+    least_squares_filters,
+    mixing_priors,
+)
 from bandweave.networks.weave.design import (
     DAMPING,
     INPUT_BASIS,
@@ -26,6 +34,7 @@ from bandweave.networks.weave.design import (
 )
 from bandweave.networks.weave.extrapolation import extrapolate
 from bandweave.networks.weave.local_fit import Head, Ratios, factors, local_means, local_power, local_ratios
+from bandweave.networks.weave.mixing import Matrices, Mixing, wide_colour
 from bandweave.networks.weave.trunk import TrunkNetwork
 from bandweave.sensor.model import Sensor
 from bandweave.sensor.profile import band_profiles
@@ -46,6 +55,7 @@ class SensorLayers(NamedTuple):
     """The last layer, (N, width, (rank + 1) x positions)."""
     knots: Tensor
     """(N, positions, KNOTS), for the aberration; without one, the last axis is empty."""
+    mixing: Matrices | None
 
 
 class Fit(NamedTuple):
@@ -115,6 +125,7 @@ class Weave(TrunkNetwork):
 
     and the cube, (N, bands, rows, columns) without one tile on each side, is the bilinear mean of the predictions of
     each band's four nearest samples. With `aberration`, Y is seen through each band's measured blur and shift.
+    With `mixing`, the bands at each pixel then correct each other.
 
     The trunk has no biases, and sees colour and brightness only through gates. So the detail that it predicts
     grows with the contrast of the scene, and is exactly zero where the scene is flat.
@@ -130,6 +141,7 @@ class Weave(TrunkNetwork):
         rank: int = 4,
         gated: bool = True,
         aberration: bool = False,
+        mixing: bool = False,
         by_peaks: bool = False,
         uncertainty: bool = False,
     ) -> None:
@@ -149,6 +161,7 @@ class Weave(TrunkNetwork):
         self.smoothing_last = convolution(width, 1, 1, gain=0)
         self.smoothing = nn.Parameter(torch.zeros(1))
         self.aberration = Aberration(self.period, width) if aberration else None
+        self.mixing = Mixing(self.period, width) if mixing else None
         with torch.no_grad():
             for parameter in self.embedding[2].parameters():
                 parameter.mul_(0.2)
@@ -166,20 +179,21 @@ class Weave(TrunkNetwork):
         self.folded: SensorLayers | None = None
 
     def describe(self, sensors: Sequence[Sensor]) -> Tensor:
-        """Each position's cosines, the least-squares filters, and each position's knots."""
+        """Each position's cosines, the least-squares filters, the mixing's priors, and each position's knots."""
         rows = []
         for sensor in sensors:
             profiles = band_profiles(sensor)[self.pattern.ravel()]
             knots = [] if self.aberration is None else [knot_shares(profiles)]
-            parts = [cosine_features(profiles), least_squares_filters(profiles, self.period), *knots]
+            priors = [] if self.mixing is None else [mixing_priors(profiles)]
+            parts = [cosine_features(profiles), least_squares_filters(profiles, self.period), *priors, *knots]
             rows.append(np.concatenate(parts, axis=None))
         return torch.from_numpy(np.stack(rows))
 
     def sensor_layers(self, known: Tensor) -> SensorLayers:
         positions = len(self.positions)
-        cosines, filters, knots = known.tensor_split(
-            [positions * COSINES, positions * (COSINES + 9 * ESTIMATES * positions)], 1
-        )
+        levels = 0 if self.mixing is None else len(ROUGHNESS_LEVELS)
+        sizes = [positions * COSINES, 9 * ESTIMATES * positions**2, 2 * levels * positions**2]
+        cosines, filters, priors, knots = known.tensor_split(list(accumulate(sizes)), 1)
         cosines, filters = cosines.unflatten(1, (positions, -1)), filters.unflatten(1, (9 * positions, -1))
         knots = knots.unflatten(1, (positions, knots.shape[1] // positions))
         inward, outward = self.embedding(cosines).split([INPUT_BASIS - 1, OUTPUT_BASIS], 2)
@@ -195,6 +209,7 @@ class Weave(TrunkNetwork):
             self.layout(inward.flatten(1)),
             LAST_GAIN * spectra.flatten(1, 2).mT,
             knots,
+            self.mixing and self.mixing.matrices(priors.unflatten(1, (2, positions, positions, levels)), outward),
         )
 
     def fold(self, sensor: Sensor) -> None:
@@ -254,7 +269,13 @@ class Weave(TrunkNetwork):
         m, n = self.period
         layers = self.folded or self.sensor_layers(known)
         fit = self.fit(raw, layers)
-        cube = extrapolate(*self.factors(fit, layers), self.period)
+        guides, lines = self.factors(fit, layers)
+        cube = extrapolate(guides, lines, self.period)
+        if self.mixing and layers.mixing:
+            with mixed_precision(raw.device):
+                weakening = convolve(self.mixing.strength_last, fit.features)
+            strength = 1 - weakening / _contrast(fit.features, fit.level)
+            cube = self.mixing(cube, guides[:, :1], wide_colour(fit.colour, fit.level), strength, layers.mixing)
         if self.bands < m * n:
             weighted = cube * self.shares.repeat(1, cube.shape[2] // m, cube.shape[3] // n)
             cube = cube.new_zeros(len(cube), self.bands, *cube.shape[2:]).index_add(1, self.tile.flatten(), weighted)
@@ -264,7 +285,7 @@ class Weave(TrunkNetwork):
 
     def write(self, raw: Tensor, request: Request[Tensor]) -> None:
         """With Triton, the last step goes straight into `out`, so the cube is written once and never read."""
-        if self.folded is None or self.bands < self.pattern.size or not has_triton(raw.device):
+        if self.folded is None or self.mixing or self.bands < self.pattern.size or not has_triton(raw.device):
             return super().write(raw, request)
         from bandweave.networks.weave.extrapolation_cuda import write_cube
 
