@@ -20,6 +20,8 @@ from bandweave.simulation import simulate
 
 HEIGHT, WIDTH = 400, 500
 REAL = ("orchard1.png", "orchard2.png", "saturated.png", "three_equal_channels.tif")
+COLUMNS = ("right", "refused", "wrong", "flipped", "caught", "false alarms")
+FLIPS = (0, 1, (0, 1))
 EXCESSES = (0.05, 0.15, 0.4)
 """Of a hot pixel, as shares of full scale."""
 rng = np.random.default_rng(0)
@@ -36,10 +38,14 @@ def score_phase(name: str, sensor: Sensor, frames: list[np.ndarray], crops_each:
         except InputError:
             tally["refused"] += 1
         seconds.append(time.process_time() - started)
+        try:
+            find_location([np.flip(crop, FLIPS[len(seconds) % len(FLIPS)])], sensor)
+        except InputError:
+            tally["flipped"] += 1
         down, across = divmod(rng.integers(1, sensor.pattern.size), sensor.period[1])
         for key, offset in (("false alarms", (row, column)), ("caught", (row + down, column + across))):
             tally[key] += phase_conflict(crop, sensor, given_location(sensor, crop.shape, offset)) is not None
-    shares = [f"{tally[key] / len(seconds):.1%}" for key in ("right", "refused", "wrong", "caught", "false alarms")]
+    shares = [f"{tally[key] / len(seconds):.1%}" for key in COLUMNS]
     print(f"| {name} | {len(seconds)} | {' | '.join(shares)} | {1000 * np.median(seconds):.1f} |")
 
 
@@ -59,7 +65,9 @@ def main(data: Path) -> None:
     ximea = load("5.6.17.9", "hsi_675-975")
     real = [read_frame(data / "frames/ximea5x5" / name).data[ximea.area.slices] for name in REAL]
     scenes = [read_scene(path) for path in find_scenes([data / "cubes/cave", data / "cubes/cave_more"])]
-    print("| Frames | Crops | Right | Refused | Wrong | Wrong offsets caught | False alarms | ms |")
+    print(
+        "| Frames | Crops | Right | Refused | Wrong | Flipped ones refused | Wrong offsets caught | False alarms | ms |"
+    )
     score_phase("Real 5x5", ximea.tile, real, 250)
     for name, sensor, shift in (("4x4", load("9.4.10.10").tile, 0), ("5x5", load("13.8.15.1").tile, 275)):
         counts, flat_fielded = [], []

@@ -1,6 +1,7 @@
 """Finding where the tile starts, and noticing when what was given does not fit."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -102,3 +103,13 @@ def test_real_frames_show_their_phase_and_their_filter_set(data):
     assert phase_conflict(raw, sensor, given_location(sensor, raw.shape, None)) is None
     other = Sensor.load(file, filter_set="hsi_600-875")
     assert 'filter_set="hsi_675-975"' in phase_conflict(raw, other, given_location(other, raw.shape, None))
+
+
+def test_even_clipped_crops_that_are_upside_down_seldom_get_a_phase(data):
+    (file,) = data.glob("calibration/*5.6.17.9.xml")
+    raw, sensor = read_frame(data / "frames/ximea5x5/saturated.png").data, Sensor.load(file, filter_set="hsi_675-975")
+    placed = []
+    for row, column in np.random.default_rng(0).integers(3, (680, 1500), (200, 2)):
+        with suppress(InputError):
+            placed.append(find_location([raw[row : row + 400, column : column + 500][::-1, ::-1]], sensor))
+    assert len(placed) <= 16

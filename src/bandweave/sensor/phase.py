@@ -18,6 +18,8 @@ _CLEAR, _CLEAR_WITHOUT_MODEL = 6.0, 20.0
 _TOLERABLE_MISFIT = 0.07
 _DOUBTING_OFFSET, _DOUBTING_FLIP, _DOUBTING_FILTERS = 6.0, 10.0, 6.0
 """So much more is asked before doubting what the user gave."""
+_FLIP_LEAD, _FLIP_LEAD_WITHOUT_CURVES = 1.0, 3.0
+"""A phase is unclear where a flip fits better by this much. Evenly spaced bands fit their own reversal as well."""
 _LEAST_BANDS = 5
 """Fewer say too little about smoothness to contradict anyone."""
 _SAME_SCENE = 0.1
@@ -73,6 +75,9 @@ def find_location(frames: Sequence[np.ndarray], sensor: Sensor, stated: tuple[in
         flip = _fitting_flip(spectra, best.support + _CLEAR / 2, sensor, assumed, shape)
         if conflict := flip or _fitting_filters(spectra, best.support, sensor, assumed):
             raise InputError(conflict)
+        flipped = max(rival.support for rival in _flipped_rivals(spectra, sensor, assumed).values())
+        if flipped - best.support > (_FLIP_LEAD_WITHOUT_CURVES if sensor.responses is None else _FLIP_LEAD):
+            best = None
     if best is None or not best.is_clear:
         if known is not None:
             return assumed
@@ -154,14 +159,18 @@ def _fitting_filters(spectra: Spectra, to_beat: float, sensor: Sensor, given: Lo
     return None
 
 
+def _flipped_rivals(spectra: Spectra, sensor: Sensor, given: Location) -> dict[str, _Best]:
+    return {
+        name: _best(phase_evidence(spectra.flipped(rows, columns), given.tile), sensor)
+        for name, (rows, columns) in _FLIPS.items()
+    }
+
+
 def _fitting_flip(
     spectra: Spectra, to_beat: float, sensor: Sensor, given: Location, shape: tuple[int, ...]
 ) -> str | None:
     """What to say if a flip has clearly more support than `to_beat`."""
-    rivals = {
-        name: _best(phase_evidence(spectra.flipped(rows, columns), given.tile), sensor)
-        for name, (rows, columns) in _FLIPS.items()
-    }
+    rivals = _flipped_rivals(spectra, sensor, given)
     top = max(rivals.values(), key=lambda rival: rival.support)
     if not top.is_clear or top.support - to_beat < top.needed:
         return None
