@@ -115,11 +115,13 @@ def test_cuda_keeps_a_flat_field_flat():
 
 
 @cuda
-def test_the_triton_kernel_equals_the_trainable_form(monkeypatch):
+@pytest.mark.parametrize("method", ["weave", "weave-fast"])
+def test_the_triton_kernel_equals_the_trainable_form(monkeypatch, method):
     raw = torch.tensor(frame(PAPER, (93, 311))).cuda()
-    fused = demosaic(raw, PAPER)
-    monkeypatch.setattr("bandweave.networks.weave.network.has_triton", lambda device: False)
-    torch.testing.assert_close(fused, demosaic(raw, PAPER), atol=1e-4, rtol=0)
+    fused = demosaic(raw, PAPER, method)
+    for module in ("network", "extrapolation"):
+        monkeypatch.setattr(f"bandweave.networks.weave.{module}.has_triton", lambda device: False)
+    torch.testing.assert_close(fused, demosaic(raw, PAPER, method), atol=1e-4, rtol=0)
 
 
 @cuda

@@ -28,12 +28,23 @@ class _Tables(NamedTuple):
     """(the tile's columns, run): 1 where a pixel lies in that column."""
 
 
-class _Rows(NamedTuple):
-    """One image row for each position."""
+class _Scratch(NamedTuple):
+    """The first three hold one image row for each position, and the last two one panel."""
 
     cube: np.ndarray
     colours: np.ndarray
     done: np.ndarray
+    departures: np.ndarray
+    changes: np.ndarray
+
+
+class Factors(NamedTuple):
+    """Of a run of tile rows. The wide `colour` lies as `lines` of one term, and `strength` as a guide."""
+
+    guides: np.ndarray
+    lines: np.ndarray
+    colour: np.ndarray
+    strength: np.ndarray
 
 
 class FusedMixing:
@@ -58,10 +69,7 @@ class FusedMixing:
 
     def write(
         self,
-        guides: np.ndarray,
-        lines: np.ndarray,
-        colour: np.ndarray,
-        strength: np.ndarray,
+        factors: Factors,
         samples: np.ndarray,
         inset: int,
         part: Area,
@@ -69,46 +77,42 @@ class FusedMixing:
         gains: np.ndarray,
         out: np.ndarray,
     ) -> None:
-        """As `extrapolate_into`. The wide `colour` lies as one term of `lines` does, and `strength` as a guide."""
-        memory, steps = flat_memory(out)
-        rows = _Rows(*(recycled_floats(count, guides.shape[2]) for count in (lines.shape[2],) * 2 + (len(positions),)))
-        rows.cube[:] = rows.colours[:] = 0
-        panels = recycled_floats(2, len(self.tables.mixing), PANEL)
-        fit, wanted = (guides, lines, colour[:, None], strength, samples, inset), (*part, positions, gains)
-        target = (memory, *steps[:2], memory.size > UNCACHED_VALUES)
-        _mix(*fit, *wanted, *target, *vector_sizes(self.period), *self.tables, *rows, *panels)
+        """As `extrapolate_into`, with the mixing."""
+        memory, (band_step, out_row, _) = flat_memory(out)
+        count, length = factors.lines.shape[2], factors.guides.shape[2]
+        cube, colours = recycled_floats(2, count, length)
+        # Panels run past the part, and must find ordinary numbers there.
+        cube[:] = colours[:] = 0
+        departures, changes = recycled_floats(2, len(self.tables.mixing), PANEL)
+        scratch = _Scratch(cube, colours, recycled_floats(len(positions), length), departures, changes)
+        sizes, stream = vector_sizes(self.period), memory.size > UNCACHED_VALUES
+        wanted = (samples, inset, positions, gains, *sizes, *part)
+        _mix(factors, self.tables, scratch, *wanted, memory, band_step, out_row, stream)
 
 
 @vector_kernel
 def _mix(
-    guides: np.ndarray,
-    lines: np.ndarray,
-    colour: np.ndarray,
-    strength: np.ndarray,
+    factors: Factors,
+    tables: _Tables,
+    scratch: _Scratch,
     samples: np.ndarray,
     inset: int,
+    positions: np.ndarray,
+    gains: np.ndarray,
+    m: int,
+    tile_width: tuple[int, ...],
+    pixels: tuple[int, ...],
     top: int,
     left: int,
     height: int,
     width: int,
-    positions: np.ndarray,
-    gains: np.ndarray,
     out: np.ndarray,
     band_step: int,
     out_row: int,
     stream: bool,
-    m: int,
-    tile_width: tuple[int, ...],
-    pixels: tuple[int, ...],
-    mixing: np.ndarray,
-    pinning: np.ndarray,
-    columns: np.ndarray,
-    cube: np.ndarray,
-    colours: np.ndarray,
-    done: np.ndarray,
-    departures: np.ndarray,
-    changes: np.ndarray,
 ) -> None:
+    (guides, lines, colour, strength), (mixing, pinning, columns) = factors, tables
+    cube, colours, done, departures, changes = scratch
     n, (count, length), run, one = len(tile_width), cube.shape, columns.shape[1], np.float32(1)
     for y in range(top, top + height):
         for position in range(count):

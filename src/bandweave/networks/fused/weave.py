@@ -15,6 +15,7 @@ from bandweave.networks.fused.filters import Filter, binomial_blur
 from bandweave.networks.fused.first_use import share_compiling
 from bandweave.networks.fused.grid import MARGIN, Grid, images_of, planes_from
 from bandweave.networks.fused.local_fit import Ratios, contrast_of, lines_of, local_ratios
+from bandweave.networks.fused.mixing import Factors
 from bandweave.networks.fused.runner import FusedRunner, deliver
 from bandweave.networks.fused.sensor_layers import FusedLayers, Gate, Weights
 from bandweave.networks.request import Request
@@ -117,8 +118,8 @@ class FusedWeave(FusedRunner[Fit]):
                 seen += brightness
             ratios = ratios_to(grid.zeros_around(seen))
         assert features is not None
-        mixing = self.layers.mixing
-        return Fit(features, brightness, ratios, level, lens, mixing and mixing.wide_colour(grid, ratios.colour, level))
+        wide_colour = self.layers.mixing.wide_colour(grid, ratios.colour, level) if self.layers.mixing else None
+        return Fit(features, brightness, ratios, level, lens, wide_colour)
 
     def _last_step(self, fit: Fit, rows: slice, samples: np.ndarray, piece: Area) -> LastStep:
         """For these rows of the grid."""
@@ -139,8 +140,8 @@ class FusedWeave(FusedRunner[Fit]):
         if self.layers.mixing is None or fit.wide_colour is None:
             return partial(extrapolate_into, guides, lines, samples, MARGIN * n, self.period, piece)
         strength = images_of(1 - head[1:-1, -1 - self.positions : -1] / contrast[1:-1], self.period)
-        colour = fit.wide_colour[rows.start : rows.stop + 1]
-        return partial(self.layers.mixing.write, guides, lines, colour, strength, samples, MARGIN * n, piece)
+        factors = Factors(guides, lines, fit.wide_colour[rows.start : rows.stop + 1, None], strength)
+        return partial(self.layers.mixing.write, factors, samples, MARGIN * n, piece)
 
 
 def _gate(gate: Gate, context: np.ndarray, level: np.ndarray) -> np.ndarray:

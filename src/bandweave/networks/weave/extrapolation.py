@@ -15,6 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from bandweave._kernels.vectors import LINE, lanes
+from bandweave.networks.devices import has_triton
 from bandweave.networks.weave.extrapolation_cpu import add_gradients, extrapolate_into
 from bandweave.sensor.model import Area
 
@@ -22,6 +23,10 @@ from bandweave.sensor.model import Area
 def extrapolate(guides: Tensor, lines: Tensor, period: tuple[int, int]) -> Tensor:
     if guides.device.type == "cpu" and not torch.compiler.is_exporting():
         return _Fused.apply(guides.contiguous(), lines.contiguous(), period)
+    if guides.device.type == "cuda" and torch.is_inference_mode_enabled() and has_triton(guides.device):
+        from bandweave.networks.weave.extrapolation_cuda import extrapolated
+
+        return extrapolated(guides, lines, period)
     return extrapolate_unfused(guides, lines, period)
 
 

@@ -57,7 +57,13 @@ def vector_sizes(period: tuple[int, int]) -> tuple[int, tuple[int, ...], tuple[i
 
 @helper
 def _spread(
-    lines: np.ndarray, at: int, row_step: int, upper: float, lower: float, width: tuple[int, ...], size: tuple[int, ...]
+    lines: np.ndarray,
+    at: int,
+    row_step: int,
+    upper: np.float32,
+    lower: np.float32,
+    width: tuple[int, ...],
+    size: tuple[int, ...],
 ) -> Vector:
     """One term of a vector's count of tiles, from two rows of samples with these weights."""
     left = upper * load(lines, at, WHOLE_LINE) + lower * load(lines, at + row_step, WHOLE_LINE)

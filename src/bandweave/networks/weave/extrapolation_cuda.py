@@ -11,26 +11,35 @@ from bandweave.sensor.model import Area
 _COLUMNS = 256
 
 
+def extrapolated(guides: Tensor, lines: Tensor, period: tuple[int, int]) -> Tensor:
+    """As `extrapolate`, without gradients."""
+    (m, n), positions = period, np.arange(lines.shape[2])
+    out, whole = guides.new_empty(len(guides), positions.size, *guides.shape[2:]), Area(m, n, *guides.shape[2:])
+    for guide, line, cube in zip(guides, lines, out, strict=True):
+        write_cube(guide, line, None, positions, np.ones(positions.size), period, whole, cube)
+    return out
+
+
 def write_cube(
     guides: Tensor,
     lines: Tensor,
-    raw: Tensor,
+    raw: Tensor | None,
     positions: np.ndarray,
     gains: np.ndarray,
     period: tuple[int, int],
     part: Area,
     out: Tensor,
 ) -> None:
-    """Fill `out` with a part of the chosen positions' images of `raw`, times their gains and with the samples kept."""
+    """Fill `out` with a part of the chosen positions' images, times their gains, and with any `raw` samples kept."""
     (m, n), guides, lines = period, guides.contiguous(), lines.contiguous()
-    planes = out if out.device == raw.device else raw.new_empty(out.shape)
-    places, scales = raw.new_tensor(np.stack([positions, gains]))
+    planes = out if out.device == guides.device else guides.new_empty(out.shape)
+    places, scales = guides.new_tensor(np.stack([positions, gains]))
     # The guides leave out a tile on each side.
-    samples, corner = raw[m:, n:], (part.row - m, part.column - n)
+    samples, corner = guides[0] if raw is None else raw[m:, n:], (part.row - m, part.column - n)
     strides = (*guides.stride()[:2], *lines.stride()[:3], samples.stride(0), *planes.stride()[:2])
     grid = (part.height, triton.cdiv(part.width, _COLUMNS))
-    sizes = (part.width, len(positions), len(guides), m, n, _COLUMNS)
-    with torch.cuda.device(raw.device):
+    sizes = (part.width, len(positions), len(guides), m, n, _COLUMNS, raw is not None)
+    with torch.cuda.device(guides.device):
         _kernel[grid](guides, lines, samples, places, scales, planes, *strides, *corner, *sizes)
     out.copy_(planes)
 
@@ -59,6 +68,7 @@ def _kernel(  # type: ignore[no-untyped-def]
     m: tl.constexpr,
     n: tl.constexpr,
     columns: tl.constexpr,
+    keeps_samples: tl.constexpr,
 ):
     row, across = tl.program_id(0), tl.program_id(1) * columns + tl.arange(0, columns)
     y, x = top + row, left + tl.minimum(across, width - 1)
@@ -78,6 +88,7 @@ def _kernel(  # type: ignore[no-untyped-def]
             if term < rank:
                 line *= tl.load(guides + term * guide_step + y * guide_row + x)
             value += line
-        value = tl.where((down % m == 0) & (over % n == 0), sample, value)
+        if keeps_samples:
+            value = tl.where((down % m == 0) & (over % n == 0), sample, value)
         tl.store(target, value * tl.load(gains + index), across < width)
         target += out_step

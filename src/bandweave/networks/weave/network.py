@@ -195,6 +195,7 @@ class Weave(TrunkNetwork):
         sizes = [positions * COSINES, 9 * ESTIMATES * positions**2, 2 * levels * positions**2]
         cosines, filters, priors, knots = known.tensor_split(list(accumulate(sizes)), 1)
         cosines, filters = cosines.unflatten(1, (positions, -1)), filters.unflatten(1, (9 * positions, -1))
+        priors = priors.unflatten(1, (2, positions, positions, levels))
         knots = knots.unflatten(1, (positions, knots.shape[1] // positions))
         inward, outward = self.embedding(cosines).split([INPUT_BASIS - 1, OUTPUT_BASIS], 2)
         ones = torch.ones_like(cosines[..., :1])
@@ -209,7 +210,7 @@ class Weave(TrunkNetwork):
             self.layout(inward.flatten(1)),
             LAST_GAIN * spectra.flatten(1, 2).mT,
             knots,
-            self.mixing and self.mixing.matrices(priors.unflatten(1, (2, positions, positions, levels)), outward),
+            self.mixing.matrices(priors, outward) if self.mixing else None,
         )
 
     def fold(self, sensor: Sensor) -> None:
@@ -284,7 +285,7 @@ class Weave(TrunkNetwork):
         return with_samples(cube, raw[:, m:-m, n:-n], self.tile), fit.features, fit.level
 
     def write(self, raw: Tensor, request: Request[Tensor]) -> None:
-        """With Triton, the last step goes straight into `out`, so the cube is written once and never read."""
+        """With Triton, an extrapolation that is the last step goes straight into `out`."""
         if self.folded is None or self.mixing or self.bands < self.pattern.size or not has_triton(raw.device):
             return super().write(raw, request)
         from bandweave.networks.weave.extrapolation_cuda import write_cube
