@@ -111,13 +111,13 @@ def synthesiser():
 @given(seed=st.integers(0, 10**6), period=st.sampled_from([(5, 5), (2, 3), (1, 2)]))
 def test_synthetic_scenes_are_positive_and_follow_their_seed(synthesiser, seed, period):
     def draw():
-        sensors = random_sensors(np.random.default_rng(seed), np.arange(np.prod(period)).reshape(period), 3)
+        sensors = random_sensors(np.random.default_rng(seed), np.arange(np.prod(period)).reshape(period), 6)
         profiles = torch.from_numpy(np.stack([band_profiles(sensor.actual) for sensor in sensors]))
         with seeded(profiles.device, seed):
             return synthesiser.scenes(profiles, (30, 42)).numpy()
 
     cube = draw()
-    assert cube.shape == (3, period[0] * period[1], 30, 42)
+    assert cube.shape == (6, period[0] * period[1], 30, 42)
     assert np.isfinite(cube).all() and cube.min() > 0
     assert np.array_equal(cube, draw())
 

@@ -22,6 +22,7 @@ _SOFT_SHARE = 0.1
 _OVERLAY_ODDS = (0.5, 0.15)
 _GLOSSY_SHARE = 0.4
 _REVERSED_SHARE = 0.15
+_AERIAL_SHARE, _ALIASING = 0.19, 3
 _KIND_WEIGHTS = {"shapes": 2, "solids": 3}
 _STENCILS = ("shapes", "text", "chart", "foliage", "cloth")
 _CPU = torch.device("cpu")
@@ -75,8 +76,13 @@ class Synthesiser:
 
     def scenes(self, profiles: Tensor, shape: tuple[int, int]) -> Tensor:
         """White-balanced (patches, bands, rows, columns), from each patch's `sensor.profile.band_profiles`."""
-        dice = Dice(len(profiles), self.device)
+        near = len(profiles) - int(_AERIAL_SHARE * len(profiles))
         padded = (shape[0] + 2 * lens.RADIUS, shape[1] + 2 * lens.RADIUS)
+        close_ups = self._close_ups(profiles[:near], padded)
+        return close_ups if near == len(profiles) else torch.cat([close_ups, self._from_above(profiles[near:], padded)])
+
+    def _close_ups(self, profiles: Tensor, padded: tuple[int, int]) -> Tensor:
+        dice = Dice(len(profiles), self.device)
         base, primaries = self._linear(dice, padded), dice.pick(self.primaries)
         # Materials that a photograph tells apart by colour or lightness differ in other ways too.
         share = _segment(dice, base) * dice.chance(0.5, 1, 1, 1)
@@ -97,6 +103,22 @@ class Synthesiser:
         haze = (haziness * base.mean((1, 2, 3))[:, None] + 1e-4) * self._haze_colour(dice, profiles)
         sharp = (colours @ torch.cat(layers, 1).flatten(2)).unflatten(2, padded)
         return lens.through_random_lens(dice, sharp, profiles) + haze[:, :, None, None]
+
+    def _from_above(self, profiles: Tensor, padded: tuple[int, int]) -> Tensor:
+        """Land through haze: pale, with detail finer than a pixel, and with another picture past the red edge."""
+        dice = Dice(len(profiles), self.device)
+        ground = self._linear(dice, (_ALIASING * padded[0], _ALIASING * padded[1]))[..., ::_ALIASING, ::_ALIASING]
+        ground, canopy = (
+            layer / layer.mean((1, 2, 3), keepdim=True) for layer in (ground, self._linear(dice, padded)[:, :1])
+        )
+        leaves = _segment(dice, ground) * dice.uniform(0, 1, 1, 1, 1) + canopy * dice.uniform(0, 0.6, 1, 1, 1)
+        primaries, edge = dice.pick(self.primaries), dice.pick(self.edges, 1)
+        pale = torch.lerp(primaries, primaries.mean(1, keepdim=True), dice.uniform(0.5, 1, 1, 1))
+        spectra = torch.cat([pale * (1 - edge * dice.uniform(0, 1, 1, 1)), edge * self._tint(dice, 0.2)[:, None]], 1)
+        sharp = (profiles @ spectra.mT @ torch.cat([ground, leaves], 1).flatten(2)).unflatten(2, padded)
+        inner = slice(lens.RADIUS, -lens.RADIUS)
+        seen = dice.either(0.7, sharp[..., inner, inner], lens.through_random_lens(dice, sharp, profiles))
+        return seen + (dice.log_uniform(0.3, 5, 1) * self.band_tint(dice, profiles, 0.4))[:, :, None, None]
 
     def band_tint(self, dice: Dice, profiles: Tensor, strength: Tensor | float) -> Tensor:
         """(patches, bands): a smooth positive curve around 1, such as a lamp's, as the bands see it."""

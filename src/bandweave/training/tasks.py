@@ -19,6 +19,8 @@ from bandweave.training.patches import Batch, Source
 from bandweave.training.recipe import Loss
 
 B = TypeVar("B")
+_UNCERTAINTY_SHARE = 0.5
+"""How much of the uncertainty's gradient reaches the trunk."""
 
 
 class Task(ABC, Generic[B]):
@@ -39,7 +41,7 @@ class Task(ABC, Generic[B]):
 
 
 class Demosaicing(Task[Batch]):
-    """An uncertainty head learns alongside, from the errors that are left. It never changes the cube."""
+    """An uncertainty head learns alongside, from the errors that are left, and has a say in the trunk's features."""
 
     def __init__(self, network: Network, source: Source, shape: tuple[int, int], loss: Loss) -> None:
         self.network, self.source, self.shape, self.settings = network, source, shape, loss
@@ -84,7 +86,8 @@ class Demosaicing(Task[Batch]):
             cube, features, level = network.estimate_with_features(balanced, known)
         estimate, truth = self._compared(cube * levels[:, :, None, None], batch)
         errors = (estimate.detach() - truth).square().mean(1, keepdim=True) / levels.square().mean(1).view(-1, 1, 1, 1)
-        errors, stated = inner(errors.sqrt(), network.uncertainty(features.detach(), level.detach()), 0)
+        features = torch.lerp(features.detach(), features, _UNCERTAINTY_SHARE)
+        errors, stated = inner(errors.sqrt(), network.uncertainty(features, level.detach()), 0)
         return estimate, truth, uncertainty_loss(stated, errors)
 
     def _compared(self, estimate: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
