@@ -1,3 +1,4 @@
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ from inputs import frame, scene
 from bandweave import InputError, Pipeline, Sensor, demosaic, mosaic
 from bandweave.networks.weights import read_weights
 from bandweave.training import examples, tune, tuning
+from bandweave.training.checkpoints import Scores
 from bandweave.training.examples import examples_from
+from bandweave.training.loop import Run
 
 SENSOR = Sensor([[4, 2, 0], [1, 5, 3]], [440, 480, 520, 560, 600, 640])
 SHAPE = (72, 108)
@@ -20,7 +23,7 @@ def few_scenes(monkeypatch):
     monkeypatch.setattr(tuning, "_VALIDATION_PATCHES", 12)
 
 
-def full_size(found):
+def largest(found):
     """The first training example, as it was before it was balanced."""
     example = found.training[0]
     return example.cube[..., :-1].astype(float) * example.levels, example.cube[..., -1]
@@ -61,22 +64,37 @@ def test_a_long_recording_is_sampled_evenly_and_some_frames_are_kept_back(here, 
     monkeypatch.setattr(pipeline, "calibrate", lambda read: seen.append(int(read.data.min())) or calibrate(read))
     found = examples_from(["long.tif"], pipeline)[0]
     assert seen == [0, 10, 20, 30, 40]
-    # Four frames at four scales, and one at the three reduced scales.
-    assert (len(found.training), len(found.validation)) == (16, 3)
+    # Each frame is there at four scales.
+    assert (len(found.training), len(found.validation)) == (16, 4)
+
+
+@pytest.mark.parametrize("gain", [0, 1])
+def test_frames_kept_back_are_learnt_from_only_late_and_only_once_they_have_shown_a_gain(here, monkeypatch, gain):
+    scores, learnt = (Scores(psnr=30 + gain * n, worst=0, angle=0) for n in count()), []
+    monkeypatch.setattr(Run, "_validate", lambda run: next(scores))
+    monkeypatch.setattr("bandweave.training.loop.Stepper", lambda _, task, **rest: lambda *step: learnt.append(task))
+    recipe, sensor = tuning.tuning_recipe(SENSOR)
+    recipe.set_budget(None, 10)
+    found = examples_from([frame(SENSOR, SHAPE, seed) for seed in range(2)], Pipeline(SENSOR, "bilinear"))[0]
+    run = Run(recipe, sensor, here, start=None, examples=found, device="cpu", checkpoint=here / "checkpoint")
+    run.finish(compiled=False, report=lambda share, progress: None)
+    assert learnt == [run.task] * 7 + [run.with_held_out if gain else run.task] * 3
 
 
 def test_masked_pixels_are_not_trusted():
     raw = frame(SENSOR, (40, 60))
     raw[10:14, 30:36] = 5
-    trusted = full_size(examples_from([raw, raw], Pipeline(SENSOR, "bilinear", saturation=5))[0])[1]
-    assert not trusted[10:14, 30:36].any() and trusted[20:].all()
+    trusted = largest(examples_from([raw, raw], Pipeline(SENSOR, "bilinear", saturation=5))[0])[1]
+    assert (trusted[6:9, 18:22] < 0.99).all() and (trusted[12:] > 0.99).all()
 
 
-def test_a_noisy_frames_noise_is_in_the_inputs_and_not_in_the_targets():
+def test_a_noisy_frames_noise_is_in_the_inputs_and_not_in_the_targets(monkeypatch):
+    # Reducing would hide noise too.
+    monkeypatch.setattr(examples, "_SCALES", (1,))
     rng, truth = np.random.default_rng(0), np.linspace(100, 200, 60) * np.ones((40, 1))
     raws = [truth + rng.normal(0, 20, truth.shape) for _ in range(2)]
     found = examples_from(raws, Pipeline(SENSOR, "bilinear"))[0]
-    targets = full_size(found)[0]
+    targets = largest(found)[0]
     assert np.std(targets * (truth.mean() / targets.mean()) - truth[..., None]) < 6
     shot, floor = found.training[0].noise.mean(1)
     assert np.sqrt(shot + floor) == pytest.approx(20 / 150, rel=0.35)

@@ -58,12 +58,12 @@ def _whole_gain(calibrated: Calibrated) -> np.ndarray:
 
 def _from_stacks(frame: Frame, references: References) -> Noise | None:
     """From how darks and whites change from one frame to the next, if there are several of each at this gain."""
-    darks = [dark for dark in references.darks if dark.flicker and same_gain(dark.frame, frame)]
-    lit = [r for r in (references.white, references.flat) if r and r.flicker and same_gain(r.frame, frame)]
-    if not darks or not lit or darks[0].flicker is None or lit[0].flicker is None:
+    darks = [(dark.flicker, dark.count) for dark in references.darks if dark.flicker and same_gain(dark.frame, frame)]
+    lit = [r.flicker for r in (references.white, references.flat) if r and r.flicker and same_gain(r.frame, frame)]
+    if not darks or not lit:
         return None
-    (black, read_variance), (level, variance) = darks[0].flicker, lit[0].flicker
+    ((black, read_variance), dark_count), (level, variance) = darks[0], lit[0]
     if level <= black or variance <= read_variance:
         return None
     # Subtracting the darks' mean adds what noise is left in it.
-    return Noise((variance - read_variance) / (level - black), math.sqrt(read_variance * (1 + 1 / darks[0].count)))
+    return Noise((variance - read_variance) / (level - black), math.sqrt(read_variance * (1 + 1 / dark_count)))

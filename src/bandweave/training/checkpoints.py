@@ -11,7 +11,7 @@ from bandweave._support.files import whole_file
 from bandweave.errors import InputError
 from bandweave.networks.shipped import WEIGHTS
 from bandweave.networks.weights import read_tensors
-from bandweave.training.recipe import TUNING_TERMS, Recipe
+from bandweave.training.recipe import Recipe
 
 FORMAT_VERSION = 1
 _KEY = "bandweave-checkpoint"
@@ -77,11 +77,8 @@ def is_of(progress: Progress, stage: Recipe, *apart_from: str) -> bool:
 
 
 def as_begun(path: Path, stage: Recipe) -> Recipe:
-    """The stage, with the network and loss that its checkpoint has, if it is a tuning.
-
-    Tuning chooses those itself, and differently from one release to the next.
-    """
-    if not path.exists() or not stage.data.terms.startswith(TUNING_TERMS):
+    """The stage, with the network and the loss that it has in this checkpoint, if there is one."""
+    if not path.exists():
         return stage
     stored = read_progress(path)
     if not is_of(stored, stage, "network", "loss"):

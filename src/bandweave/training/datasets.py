@@ -34,6 +34,8 @@ MAX_PHOTO_SIDE = 2048
 """Larger photographs are reduced, which also removes their own demosaicing's traces."""
 _SYNTHETIC_AMONG_EXAMPLES = 0.25
 """So that weights tuned on a few frames do not forget other kinds of scene."""
+_KEPT_BACK_SHARE = 0.25
+"""Twice their share of the frames, since they join late."""
 _SENSORS_A_PATCH, _MOST_SENSORS = 100, 6000
 """How many random sensors are prepared: so many for each patch of a batch, up to the limit."""
 
@@ -45,15 +47,20 @@ def split_by_scene(scenes: Sequence[T], share: float, seed: int) -> tuple[list[T
     return [scenes[i] for i in order[held:]], [scenes[i] for i in order[:held]]
 
 
-def make_tasks(
-    recipe: Recipe, sensor: Sensor, root: Path, network: Network, examples: Examples | None
-) -> tuple[Task, Task]:
-    """The network's task on the training data, and on the validation data. Relative paths are under `root`."""
+class Tasks(NamedTuple):
+    training: Task
+    validation: Task
+    both: Task | None = None
+    """For an owner's frames, which are too few to leave any unlearnt."""
+
+
+def make_tasks(recipe: Recipe, sensor: Sensor, root: Path, network: Network, examples: Examples | None) -> Tasks:
+    """What the network is to do on the recipe's data. Relative paths are under `root`."""
     data = recipe.data
     parts = _parts(recipe, root)
     if isinstance(network, Denoiser):
         first, second = (Denoising(network, _noisy_patches(part, data, root, network)) for part in parts)
-        return first, second
+        return Tasks(first, second)
     (m, n), margin = sensor.period, recipe.loss.margin
     shape = (ceil_div(data.patch, m) * m, ceil_div(data.patch, n) * n)
     if 2 * margin >= min(shape):
@@ -61,12 +68,12 @@ def make_tasks(
     if recipe.loss.kind == "uncertainty" and not network.gives_uncertainty:
         raise InputError("The loss for uncertainty needs a weave network with uncertainty = true.")
     training = _source(parts[0], recipe, sensor, root, network)
+    task = partial(Demosaicing, network, shape=shape, loss=recipe.loss)
     if examples is None:
-        validation = _source(parts[1], recipe, sensor, root, network)
-    else:
-        training = MixedPatches(ExamplePatches(examples.training, sensor), training, _SYNTHETIC_AMONG_EXAMPLES)
-        validation = ExamplePatches(examples.validation, sensor)
-    return Demosaicing(network, training, shape, recipe.loss), Demosaicing(network, validation, shape, recipe.loss)
+        return Tasks(task(training), task(_source(parts[1], recipe, sensor, root, network)))
+    training = MixedPatches(ExamplePatches(examples.training, sensor), training, _SYNTHETIC_AMONG_EXAMPLES)
+    validation = ExamplePatches(examples.validation, sensor)
+    return Tasks(task(training), task(validation), task(MixedPatches(training, validation, _KEPT_BACK_SHARE)))
 
 
 class _Part(NamedTuple):

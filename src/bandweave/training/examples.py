@@ -30,8 +30,9 @@ from bandweave.sensor import Sensor
 
 MOST_FRAMES = 32
 MOST_VALUES = 200_000_000
-"""Of all cubes together at full size. They take about four bytes each."""
-_SCALES = (1, 0.7, 0.5, 0.35)
+"""Of all cubes together at full size. They take about a byte and a half each."""
+_SCALES = (0.6, 0.45, 0.33, 0.25)
+"""At larger ones, the network would learn its own errors again."""
 _PIECE_TILES = 52
 _LEAST_TILES = 16
 _HELD_BACK_EVERY = 8
@@ -90,8 +91,7 @@ def examples_from(frames: FrameSources, pipeline: Pipeline) -> tuple[Examples, S
         warnings.warn(f"{len(problems)} of the frames are left out: {problems[0]}", InputWarning, stacklevel=2)
     held = set(range(min(_HELD_BACK_EVERY, len(groups)) // 2, len(groups), _HELD_BACK_EVERY))
     training = [e for n, group in enumerate(groups) if n not in held for piece in group for e in piece]
-    # At full size, the starting weights would be scored against their own result.
-    validation = [e for n in held for piece in groups[n] for e in piece[1:]]
+    validation = [e for n in held for piece in groups[n] for e in piece]
     return Examples(training, validation, digest.hexdigest()[:16]), tile
 
 

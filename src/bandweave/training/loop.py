@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from bandweave.networks.weights import Card, load_weights
 from bandweave.sensor import Sensor
 from bandweave.sensor.matching import colour_preset
 from bandweave.simulation.dice import seeded
-from bandweave.training.checkpoints import Progress, Scores, as_begun, load_checkpoint, save_checkpoint
+from bandweave.training.checkpoints import Progress, Scores, load_checkpoint, save_checkpoint
 from bandweave.training.datasets import make_tasks
 from bandweave.training.examples import Examples
 from bandweave.training.optimisers import Optimiser
@@ -26,6 +27,8 @@ from bandweave.training.steps import Stepper
 
 CHECKPOINT_SECONDS = 30.0
 VALIDATIONS = 10
+_JUDGED_SHARE = 2 / 3
+"""An owner's frames that were kept back join the rest after this much of a run, if they have shown a gain."""
 Weights = dict[str, torch.Tensor]
 
 
@@ -43,15 +46,14 @@ class Run:
         device: str | None,
         checkpoint: Path,
     ) -> None:
-        self.stage = stage = as_begun(checkpoint, stage)
-        self.checkpoint, self.device = checkpoint, choose_device(device)
+        self.stage, self.checkpoint, self.device = stage, checkpoint, choose_device(device)
         sensor = (sensor or _recipe_sensor(stage, root)).tile
         sensor = _in_usual_phase(sensor) if stage.data.kind == "rgb" else sensor
         self.card = _card(stage, sensor)
         self.identity: dict[str, Any] = stage.identity() | {"fingerprint": sensor.fingerprint}
         self.identity["frames"] = examples and examples.digest
         self.network = _starting_network(stage, self.card, start_file(start, root)).to(self.device)
-        self.task, self.held_out = make_tasks(stage, sensor, root, self.network, examples)
+        self.task, self.held_out, self.with_held_out = make_tasks(stage, sensor, root, self.network, examples)
         self.optimiser, data = Optimiser(self.network, stage.schedule), stage.data
         with seeded(self.device, 0):
             counts = [min(data.batch, left) for left in range(data.validation_patches, 0, -data.batch)]
@@ -61,7 +63,7 @@ class Run:
         """Train to the end of the budget. Returns the progress, and the weights that validated best."""
         schedule, saved_at = self.stage.schedule, -CHECKPOINT_SECONDS
         steps_per_epoch = _steps_per_epoch(schedule, self.task.epoch_patches, self.stage.data.batch)
-        take_step = Stepper(self.optimiser, self.task, self.stage, compiled=compiled)
+        stepper = cache(partial(Stepper, self.optimiser, recipe=self.stage, compiled=compiled))
         progress, best = self._resumed() if self.checkpoint.exists() else self._begun()
         while (share := _share_done(schedule, progress, steps_per_epoch)) < 1:
             if progress.seconds - saved_at >= CHECKPOINT_SECONDS:
@@ -69,6 +71,8 @@ class Run:
                 save_checkpoint(self.checkpoint, progress, groups)
                 saved_at = progress.seconds
             started, cpu_started = time.perf_counter(), time.process_time()
+            judged = share > _JUDGED_SHARE and progress.best != progress.before
+            take_step = stepper(self.with_held_out if judged and self.with_held_out else self.task)
             take_step(progress.step, _rate_factor(schedule, progress.step, share, steps_per_epoch))
             progress.step += 1
             progress.seconds += time.perf_counter() - started

@@ -20,8 +20,6 @@ from bandweave.errors import InputError
 _PACKAGED = Path(__file__).with_name("recipes")
 SHIPPED = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "recipes"
 """A wheel carries the recipes; an editable install reads the checkout's."""
-TUNING_TERMS = "Procedural scenes"
-"""How the terms of a tuning's data begin."""
 
 
 class Design(Table):

@@ -11,9 +11,9 @@ from bandweave.networks.views import views_of
 from bandweave.networks.weights import read_weights
 from bandweave.pipeline import Pipeline
 from bandweave.sensor import Sensor
-from bandweave.training.checkpoints import Progress
+from bandweave.training.checkpoints import Progress, as_begun, checkpoint_path
 from bandweave.training.examples import FrameSources, examples_from
-from bandweave.training.recipe import TUNING_TERMS, Data, Design, Loss, Recipe, Schedule, check_minutes, load_recipe
+from bandweave.training.recipe import Data, Design, Loss, Recipe, Schedule, check_minutes, load_recipe
 from bandweave.training.stages import train
 
 _TILES_A_SIDE = 14
@@ -43,7 +43,8 @@ def tune(
         The weights file to write. A run that was killed goes on when it is repeated.
     frames
         The camera's own raw frames: files, folders, globs or arrays. An even sample of up to 32 is read, and one
-        in eight is kept back to choose the weights. Without frames, synthetic scenes are simulated.
+        in eight is kept back to judge the weights. Once those have improved, the last third learns from all.
+        Without frames, synthetic scenes are simulated.
     photos, cubes
         Photographs to take structure from, and reflectance cubes to simulate.
 
@@ -70,6 +71,8 @@ def tune(
     if examples is not None and (start := _start(method, sensor)):
         # Crops are flipped and turned at random, so only the bands' numbers must follow the network's.
         examples = examples.renumbered(views_of(read_weights(start)[1], sensor, start.name)[0].bands)
+    # An earlier release may have chosen another network and loss.
+    recipe = as_begun(checkpoint_path(output), recipe)
     return train(
         recipe, output, sensor=seen, examples=examples, device=pipeline.device, overwrite=overwrite, report=report
     )
@@ -127,7 +130,7 @@ def _recipe(
     from_frames: bool,
 ) -> tuple[Recipe, Sensor]:
     owned = {"frames": from_frames, "photographs": photos, "cubes": cubes}
-    terms = [TUNING_TERMS, *(f"the owner's {kind}" for kind, given in owned.items() if given)]
+    terms = ["Procedural scenes", *(f"the owner's {kind}" for kind, given in owned.items() if given)]
     if start := _start(method, sensor):
         card = read_weights(start)[1]
         sensor = views_of(card, sensor, start.name)[0].sensor
