@@ -22,6 +22,7 @@ _SOFT_SHARE = 0.1
 _OVERLAY_ODDS = (0.5, 0.15)
 _GLOSSY_SHARE = 0.4
 _REVERSED_SHARE = 0.15
+_UNEVEN_SHARE = 0.3
 _AERIAL_SHARE, _ALIASING = 0.19, 3
 _KIND_WEIGHTS = {"shapes": 2, "solids": 3}
 _STENCILS = ("shapes", "text", "chart", "foliage", "cloth")
@@ -130,7 +131,9 @@ class Synthesiser:
         from_end = dice.either(0.6, from_end, from_end.flip(1)).clamp(min=0)
         weakness = dice.either(0.45, dice.uniform(0.5, 3, 1), 0) * (-from_end / dice.log_uniform(0.04, 0.25, 1)).exp()
         curve = self._tint(dice, dice.uniform(0.1, 0.6, 1)) * weakness.exp()
-        return (profiles * curve[:, None]).sum(2)
+        # A black level that was left in follows each band's gain, which is anything but smooth.
+        unevenness = dice.either(_UNEVEN_SHARE, dice.log_uniform(0.03, 0.4, 1), 0)
+        return (profiles * curve[:, None]).sum(2) * (unevenness * dice.normal(profiles.shape[1])).exp()
 
     def _tint(self, dice: Dice, strength: Tensor | float) -> Tensor:
         return (strength * dice.pick(self.waves)).exp()
