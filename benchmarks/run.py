@@ -10,16 +10,17 @@ import re
 import tempfile
 import warnings
 from contextlib import chdir
-from functools import partial
 from pathlib import Path
 
 from calls import calibration, files, gpu, methods, research, sizes
 from peers import peers
 from processes import batches, commands
+from recordings import recordings
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "speed.md"
 TABLES = {
-    table.__name__: table for table in (peers, methods, sizes, calibration, commands, batches, gpu, files, research)
+    table.__name__: table
+    for table in (peers, methods, sizes, calibration, commands, batches, recordings, gpu, files, research)
 }
 
 
@@ -27,14 +28,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
     parser.add_argument("--write", action="store_true", help="replace those of the tables that the page has")
-    parser.add_argument("--frames", type=int, default=200, help="in the long batch; each needs 222 MB of disk")
+    parser.add_argument("--frames", type=int, default=200, help="in a long batch; each needs 222 MB of disk")
     options = parser.parse_args()
     if unknown := set(options.tables) - set(TABLES):
         parser.error(f"there is no table {unknown.pop()}")
     warnings.simplefilter("ignore")
     for name in options.tables or TABLES:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            rows = list((partial(batches, options.frames) if name == "batches" else TABLES[name])())
+            rows = list(TABLES[name](options.frames) if name in ("batches", "recordings") else TABLES[name]())
         if not rows:
             print(f"{name}: this machine cannot measure it\n")
             continue

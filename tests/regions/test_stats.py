@@ -206,3 +206,13 @@ def test_a_raw_frame_is_not_measured_as_one_band(tmp_path):
     assert stats(tmp_path / "grey.tif")[0].count == grey.size
     with pytest.raises(InputError, match="raw frame with a 2x2 mosaic"):
         stats(tmp_path / "raw.tif")
+
+
+def test_a_generator_may_use_one_cubes_memory_for_the_next():
+    def cubes():
+        values = np.empty_like(VALUES)
+        for level in (1, 2, 3):
+            values[:] = level
+            yield Cube(values, wavelengths=NM)
+
+    assert [found.bands.mean[0] for found in stats(cubes())] == [1, 2, 3]

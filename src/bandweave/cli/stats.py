@@ -70,7 +70,7 @@ def stats(
     measure = Measurer(drawn, index=index or (), against=against, sensor=camera)
     found, failures = Statistics(), []
     with progress_bar() as bar:
-        for name, load in bar.track(sources):
+        for name, load in bar.track(measure.reading_ahead(sources), total=len(sources)):
             try:
                 found += measure(name, load())
             except InputError as error:

@@ -13,9 +13,10 @@ from bandweave.sensor.period import detect_period
 
 CubeSource = Cube | str | PathLike[str]
 Cubes = CubeSource | Iterable[CubeSource] | Mapping[str, CubeSource]
+NamedCube = tuple[str, Callable[[], Cube]]
 
 
-def named_cubes(cubes: Cubes, band_axis: BandAxis | None = None) -> Iterator[tuple[str, Callable[[], Cube]]]:
+def named_cubes(cubes: Cubes, band_axis: BandAxis | None = None) -> Iterator[NamedCube]:
     """A file is named by its path, and a cube in memory by its key, its frame or its number."""
     if isinstance(cubes, Mapping):
         for name, source in cubes.items():

@@ -1,16 +1,18 @@
 """Cubes and regions to statistics, a cube at a time."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from bandweave._kernels.memory import PAGE
 from bandweave._kernels.threads import in_parallel
 from bandweave.cube import Cube
 from bandweave.errors import InputError, InputWarning
-from bandweave.regions.cubes import Cubes, named_cubes
+from bandweave.regions.cubes import Cubes, NamedCube, named_cubes
 from bandweave.regions.measurement import CubeDescription, Measurement, Summary
 from bandweave.regions.reading import SUFFIXES, Regions, is_listed, read_regions
 from bandweave.regions.shapes import Rectangle, Runs, Shape, Size
@@ -21,6 +23,7 @@ from bandweave.sensor import Sensor
 from bandweave.sensor.model import check_sensor
 from bandweave.spectra.indices import Index, split_indices
 
+_VALUES_A_PAGE = PAGE // 4
 _VALUES_AT_ONCE = 500_000
 _INTERLEAVED_VALUES_AT_ONCE = 12_000_000
 """Where a pixel's bands lie side by side, each group of bands costs a pass over all of them."""
@@ -39,7 +42,7 @@ def stats(
     Parameters
     ----------
     cubes
-        A `Cube`, a file, a folder or a glob; several of those; or a dictionary of them by name. One is held at a time.
+        A `Cube`, a file, a folder or a glob; several of those; or a dictionary of them by name. Two are held at most.
     regions
         In the cube's pixels: a file (a label image, GeoJSON, or a CSV of rectangles); a folder with such a file for
         each cube; an array of labels; or a dictionary or list of (row, column, height, width) or of boolean arrays.
@@ -67,7 +70,11 @@ def stats(
     (300, [0.125, 0.375], 0.5)
     """
     measure = Measurer(regions, index=index, against=against, sensor=sensor)
-    return Statistics(found for name, load in named_cubes(cubes) for found in measure(name, load()))
+    sources = named_cubes(cubes)
+    # A generator may use one cube's memory for the next.
+    if isinstance(cubes, str | PathLike | Sequence | Mapping):
+        sources = measure.reading_ahead(sources)
+    return Statistics(found for name, load in sources for found in measure(name, load()))
 
 
 class Measurer:
@@ -85,10 +92,30 @@ class Measurer:
         self._folder = Path(regions) if isinstance(regions, str | PathLike) and _is_folder(regions) else None
         self._shapes = None if regions is None or self._folder else read_regions(regions)
         self._last_runs: tuple[Size, dict[str, Runs]] | None = None
+        self._last_rows = slice(0)
+
+    def reading_ahead(self, sources: Iterable[NamedCube]) -> Iterator[NamedCube]:
+        """The same sources, each read from the disk while the one before it is measured."""
+        with ThreadPoolExecutor(1) as reader:
+            waiting: list[NamedCube] = []
+            for name, load in sources:
+                waiting.append((name, reader.submit(self._fetched, load).result))
+                if len(waiting) > 1:
+                    yield waiting.pop(0)
+            yield from waiting
+
+    def _fetched(self, load: Callable[[], Cube]) -> Cube:
+        """A mapped file is read as its pages are touched: in order here, which is much faster than region by region."""
+        cube = load()
+        if isinstance(cube.data, np.ndarray) and cube.data.ndim == 3:
+            cube.data[self._last_rows, ::_VALUES_A_PAGE].max(initial=0)
+        return cube
 
     def __call__(self, name: str, cube: Cube) -> list[Measurement]:
         planes = _planes(cube)
         regions = self._runs(name, planes.shape[1:])
+        rows = [row for runs in regions.values() for row in (runs[:, 0].min(), runs[:, 0].max())]
+        self._last_rows = slice(min(rows), max(rows) + 1)
         indices = [cube.find_index(text) for text in self._indices]
         references = self._spectrometer.references(cube, regions) if self._spectrometer else {}
         same_units = bool(references) and is_reflectance(cube)
