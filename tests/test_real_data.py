@@ -43,7 +43,8 @@ def test_the_first_listed_peak_is_not_trusted(data):
 def test_real_frames_go_through_the_command(data, run, here):
     frames, small = data / "frames", "--region 100,100,120,120"
     camera = ["--sensor", calibration(data, "5.6.17.9"), "--filter-set hsi_675-975", small]
-    assert "note" not in run("demosaic", frames / "ximea5x5/three_equal_channels.tif", *camera, "-o a.hdr")
+    printed = run("demosaic", frames / "ximea5x5/three_equal_channels.tif", *camera, "-o a.hdr")
+    assert "note" not in printed.replace("note: Compiling", "")
     references = ["--dark", frames / "ximea5x5/dark.tif", "--white", frames / "ximea5x5/flat.tif"]
     assert "dim (11 counts" in run("demosaic", frames / "ximea5x5/orchard1.png", *camera, *references, "-o b.hdr")
     run("demosaic", frames / "imec_swir/dark.raw", "--sensor", calibration(data, "12.12.10.8"), "-o c.hdr")

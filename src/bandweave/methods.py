@@ -43,7 +43,7 @@ METHODS = {
     "weave": Method("The default network, which adapts to the sensor", _WEAVE_TILES),
     "weave-fast": Method("A smaller weave", "5x5, 4x4, Bayer"),
     "weave-best": Method(
-        "The mean over mirrored views of the frame, of a larger weave for 5x5 and Bayer", _WEAVE_TILES, views=4
+        "The mean over mirrored views of the frame, of a larger weave for 5x5, 4x4 and Bayer", _WEAVE_TILES, views=4
     ),
     "eca": Method(
         "The multispectral paper's channel-attention network",

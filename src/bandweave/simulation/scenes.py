@@ -103,7 +103,10 @@ class Synthesiser:
         haziness = dice.either(0.85, dice.log_uniform(0.003, 0.3, 1), dice.log_uniform(0.3, 4, 1))
         haze = (haziness * base.mean((1, 2, 3))[:, None] + 1e-4) * self._haze_colour(dice, profiles)
         sharp = (colours @ torch.cat(layers, 1).flatten(2)).unflatten(2, padded)
-        return lens.through_random_lens(dice, sharp, profiles) + haze[:, :, None, None]
+        seen = lens.through_random_lens(dice, sharp, profiles)
+        # A black level that was left in follows each band's gain, which is anything but smooth.
+        unevenness = dice.either(_UNEVEN_SHARE, dice.log_uniform(0.03, 0.4, 1), 0)
+        return seen + (haze * (unevenness * dice.normal(haze.shape[1])).exp())[:, :, None, None]
 
     def _from_above(self, profiles: Tensor, padded: tuple[int, int]) -> Tensor:
         """Land through haze: pale, with detail finer than a pixel, and with another picture past the red edge."""
@@ -131,9 +134,7 @@ class Synthesiser:
         from_end = dice.either(0.6, from_end, from_end.flip(1)).clamp(min=0)
         weakness = dice.either(0.45, dice.uniform(0.5, 3, 1), 0) * (-from_end / dice.log_uniform(0.04, 0.25, 1)).exp()
         curve = self._tint(dice, dice.uniform(0.1, 0.6, 1)) * weakness.exp()
-        # A black level that was left in follows each band's gain, which is anything but smooth.
-        unevenness = dice.either(_UNEVEN_SHARE, dice.log_uniform(0.03, 0.4, 1), 0)
-        return (profiles * curve[:, None]).sum(2) * (unevenness * dice.normal(profiles.shape[1])).exp()
+        return (profiles * curve[:, None]).sum(2)
 
     def _tint(self, dice: Dice, strength: Tensor | float) -> Tensor:
         return (strength * dice.pick(self.waves)).exp()

@@ -51,7 +51,7 @@ class FusedWeave(FusedRunner[Fit]):
         self.layers = FusedLayers(weights, sensor)
         self.aberration = FusedAberration(weights, sensor) if "aberration.gains" in weights else None
         self.guides = self.layers.rank + (TERMS if self.aberration else 0)
-        share_compiling(self.layers.width, self.period[1], extrapolates=True)
+        share_compiling(self.layers.width, self.period[1], extrapolates=True, mixes=bool(self.layers.mixing))
         self.reach = weave_reach(sum(len(stage.blocks) for stage in self.layers.stages), self.aberration is not None)
         # Larger blocks overlap less, but each thread holds one.
         self.block_pixels = (64_000 if self.aberration else 50_000 if THREADS <= 2 else 24_000) * self.positions
