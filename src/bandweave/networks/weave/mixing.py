@@ -56,7 +56,7 @@ class Mixing(nn.Module):
         (m, n), (count, _, _, columns) = self.period, cube.shape
         slopes = functional.pad(colour.permute(0, 3, 1, 2)[:, None], (0, 0, 0, 0, 0, 0, 0, 1))
         colour = extrapolate(torch.ones_like(brightness), slopes, self.period)
-        scale = colour.detach().abs() + LEAST_COLOUR
+        scale = colour.abs() + LEAST_COLOUR
         departure = torch.addcmul(cube, colour, brightness, value=-1) / scale
         change = (matrices.mixing.expand(count, -1, -1) @ departure.flatten(2)).view_as(cube)
         at_sample = change.gather(1, band_map(self.tile, cube).expand_as(brightness))
@@ -68,8 +68,10 @@ class Mixing(nn.Module):
 
 def wide_colour(colour: Tensor, level: Tensor) -> Tensor:
     """The mean of the colour around each tile, in which bright tiles count more."""
-    taps = colour.new_tensor(WIDE_TAPS)
-    planes = torch.cat([colour * level, level], 3).permute(0, 3, 1, 2)
-    kernel = torch.outer(taps, taps).expand(planes.shape[1], 1, -1, -1)
-    sums = functional.conv2d(planes, kernel, padding=len(taps) // 2, groups=len(kernel)).permute(0, 2, 3, 1)
+    # By slices, since CUDA rounds a convolution's inputs, and cannot record copying a kernel from the host.
+    reach = len(WIDE_TAPS) // 2
+    sums = functional.pad(torch.cat([colour * level, level], 3), (0, 0, reach, reach, reach, reach))
+    for axis in (1, 2):
+        parts = [tap * sums.narrow(axis, start, colour.shape[axis]) for start, tap in enumerate(WIDE_TAPS) if tap]
+        sums = sum(parts[1:], parts[0])
     return sums[..., :-1] / sums[..., -1:]
