@@ -1,8 +1,10 @@
 """The sensors and frames that are timed, all made here."""
 
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
+import tifffile
 from timing import Timing, call
 
 from bandweave import Sensor, demosaic, mosaic
@@ -27,6 +29,14 @@ def frame(sensor: Sensor, shape: tuple[int, int]) -> np.ndarray:
     bands = np.linspace(8, 64, sensor.bands).astype(int)
     electrons = np.random.default_rng(0).poisson(9000 * mosaic(scene().data[..., bands], sensor).clip(0))
     return repeated((electrons // 10).astype(np.uint16), shape).copy()
+
+
+def recording(name: str, raw: np.ndarray, count: int) -> list[Path]:
+    """TIFF files in the working folder, of a 5x5 frame that moves by a tile in each."""
+    paths = [Path(f"{name}{index:04d}.tif") for index in range(count)]
+    for index, path in enumerate(paths):
+        tifffile.imwrite(path, np.roll(raw, 5 * index, 1))
+    return paths
 
 
 def timed_method(sensor: Sensor, method: str, raw: np.ndarray, budget: float = 0.3) -> Timing:

@@ -7,9 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import imagecodecs
-import numpy as np
 import tifffile
-from frames import PAPER, SENSORS, TENFOLD, USUAL, frame
+from frames import PAPER, SENSORS, TENFOLD, USUAL, frame, recording
 from timing import Row, call, command, milliseconds
 
 from bandweave import Pipeline
@@ -39,9 +38,7 @@ def commands() -> Iterator[Row]:
 
 def batches(count: int) -> Iterator[Row]:
     raw = frame(PAPER, USUAL)
-    sources = [f"{index:04d}.tif" for index in range(count)]
-    for index, name in enumerate(sources):
-        tifffile.imwrite(name, np.roll(raw, 5 * index, 1))
+    sources = recording("frame", raw, count)
     cube = Pipeline(PAPER, "bilinear")(raw)
 
     def writing_alone(direct: bool) -> str:

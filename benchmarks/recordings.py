@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from frames import SMALL, USUAL, frame
+from frames import SMALL, USUAL, frame, recording
 from timing import Row, call, command, milliseconds
 
 from bandweave import Pipeline, Sensor, batch
@@ -27,7 +27,7 @@ WAYS = ("API", "command")
 
 def recordings(count: int) -> Iterator[Row]:
     Path("camera.toml").write_text(f"pattern = {PATTERN.tolist()}\nwavelengths = {WAVELENGTHS.tolist()}\n")
-    small, long = _recording("small", SMALL, 1), _recording("long", USUAL, count)
+    small, long = recording("small", frame(CAMERA, SMALL), 1), recording("long", frame(CAMERA, USUAL), count)
     yield (
         "Work",
         *(f"One 240x240 frame, {way}, ms" for way in WAYS),
@@ -90,13 +90,6 @@ def _cells(
     (_, few_megabytes), (all_commands, megabytes) = by_command(long[: len(long) // 10]), by_command(long)
     seconds = one_call, one_command, all_calls / len(long), all_commands / len(long)
     return [*map(milliseconds, seconds), f"{few_megabytes:,.0f}", f"{megabytes:,.0f}"]
-
-
-def _recording(name: str, shape: tuple[int, int], count: int) -> list[Path]:
-    raw, paths = frame(CAMERA, shape), [Path(f"{name}{index:04d}.tif") for index in range(count)]
-    for index, path in enumerate(paths):
-        tifffile.imwrite(path, np.roll(raw, 5 * index, 1))
-    return paths
 
 
 def _made(frames: list[Path], output: str, indices: tuple[str, ...]) -> None:

@@ -72,10 +72,11 @@ def find_location(frames: Sequence[np.ndarray], sensor: Sensor, stated: tuple[in
     best = None if spectra is None else _best(phase_evidence(spectra, assumed.tile), sensor)
     if spectra is not None and best is not None:
         # No phase is right for a flipped frame, so less doubt than for a warning is enough to refuse it.
-        flip = _fitting_flip(spectra, best.support + _CLEAR / 2, sensor, assumed, shape)
+        rivals = _flipped_rivals(spectra, sensor, assumed)
+        flip = _fitting_flip(spectra, rivals, best.support + _CLEAR / 2, sensor, assumed, shape)
         if conflict := flip or _fitting_filters(spectra, best.support, sensor, assumed):
             raise InputError(conflict)
-        flipped = max(rival.support for rival in _flipped_rivals(spectra, sensor, assumed).values())
+        flipped = max(rival.support for rival in rivals.values())
         if flipped - best.support > (_FLIP_LEAD_WITHOUT_CURVES if sensor.responses is None else _FLIP_LEAD):
             best = None
     if best is None or not best.is_clear:
@@ -122,7 +123,8 @@ def _conflict(frame: np.ndarray, sensor: Sensor, given: Location) -> str | None:
         return None
     evidence = phase_evidence(spectra, given.tile)
     best = _best(evidence, sensor)
-    flip = _fitting_flip(spectra, max(best.support, 0) + _DOUBTING_FLIP, sensor, given, frame.shape)
+    rivals = _flipped_rivals(spectra, sensor, given)
+    flip = _fitting_flip(spectra, rivals, max(best.support, 0) + _DOUBTING_FLIP, sensor, given, frame.shape)
     if conflict := flip or _fitting_filters(spectra, best.support, sensor, given):
         return conflict
     if not best.is_clear or best.support - evidence.support[0, 0] < best.needed + _DOUBTING_OFFSET:
@@ -167,10 +169,9 @@ def _flipped_rivals(spectra: Spectra, sensor: Sensor, given: Location) -> dict[s
 
 
 def _fitting_flip(
-    spectra: Spectra, to_beat: float, sensor: Sensor, given: Location, shape: tuple[int, ...]
+    spectra: Spectra, rivals: dict[str, _Best], to_beat: float, sensor: Sensor, given: Location, shape: tuple[int, ...]
 ) -> str | None:
     """What to say if a flip has clearly more support than `to_beat`."""
-    rivals = _flipped_rivals(spectra, sensor, given)
     top = max(rivals.values(), key=lambda rival: rival.support)
     if not top.is_clear or top.support - to_beat < top.needed:
         return None
